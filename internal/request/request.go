@@ -1,0 +1,29 @@
+// Package request is what Envoy tells Sluice about one HTTP request, without Envoy's types.
+package request
+
+import "net/netip"
+
+// Request holds a Check's attributes. Its strings and bytes may point into a buffer that is reused after the decision,
+// may be empty, and need not be UTF-8: clone what you keep.
+type Request struct {
+	Method  string
+	Host    string
+	Path    string // raw, with its query
+	Headers []Field
+	// Joined says that Envoy joined repeated headers with commas. Otherwise each repeat is a Field of its own.
+	Joined bool
+	Body   []byte
+
+	Peer      netip.AddrPort // the zero value for a pipe
+	Principal string
+	Context   []Field // the route's context extensions
+	Metadata  Metadata
+
+	Start int64 // when Envoy first saw the request, in microseconds since the Unix epoch
+}
+
+// Field is a header, with its name in lower case, or a context extension.
+type Field struct{ Name, Value string }
+
+// Metadata is an envoy.config.core.v3.Metadata message as it came on the wire, so that only what is asked for is decoded.
+type Metadata []byte

@@ -1,0 +1,165 @@
+// Package meter is the arithmetic of the algorithms. It has no clock, lock or I/O: time is an argument, in
+// microseconds since the Unix epoch, and must not go backwards for one State.
+//
+// A State records what was used, never what is left. So a limit can change without touching it, and a State with
+// nothing used is all zeros, the same as one that was never made.
+package meter
+
+import (
+	"math"
+	"math/bits"
+	"time"
+)
+
+// These bounds keep every stored number below 2^53, where the doubles of Redis's Lua are still exact.
+const (
+	// MaxCount is the largest limit, refill or charge.
+	MaxCount = 1_000_000_000_000_000
+	// MaxUsed is where overruns stop adding up.
+	MaxUsed = 4 * MaxCount
+	// MaxSpan is the longest window, period or wait: a hundred years.
+	MaxSpan = 100 * 365 * 24 * 3600 * 1_000_000
+)
+
+// Kind names an algorithm. The values are stored: add to the end only.
+type Kind uint8
+
+// The algorithms. Slots has no State: only leases count against it.
+const (
+	Fixed Kind = iota + 1
+	Day
+	Week
+	Month
+	Sliding
+	Smooth
+	Stepped
+	Slots
+)
+
+// Meter is an algorithm with the settings that give a State its meaning.
+type Meter struct {
+	Kind     Kind
+	Span     int64          // Fixed: the window. Sliding: one segment. Smooth, Stepped: the period.
+	Segments int            // Sliding
+	Zone     *time.Location // Day, Week, Month
+}
+
+// State is what one partition has used.
+//
+//	Fixed, Day, Week, Month   used, end of the window
+//	Sliding                   used, start of the newest segment, each segment's count from the newest on
+//	Smooth, Stepped           used, time credited up to, refill per period, credit short of a token in 1/Span tokens
+type State []int64
+
+// Positions in a State.
+const (
+	usedWord     = 0
+	timeWord     = 1
+	segmentWords = 2
+	refillWord   = 2
+	creditWord   = 3
+)
+
+// Mark tells a later Refund where a charge went.
+type Mark struct {
+	At    int64 // the State's time after the charge
+	Level int64 // what was used after the charge
+}
+
+// Words is the length of the meter's State.
+func (m *Meter) Words() int {
+	switch m.Kind {
+	case Slots:
+		return 0
+	case Sliding:
+		return segmentWords + m.Segments
+	case Smooth, Stepped:
+		return creditWord + 1
+	default:
+		return timeWord + 1
+	}
+}
+
+// Used is what counts against the limit, as of the last Advance.
+func (s State) Used() int64 { return s[usedWord] }
+
+// Advance gives back what time has returned by now. The other methods expect an advanced State.
+func (m *Meter) Advance(s State, now int64) {
+	if s[usedWord] == 0 {
+		return
+	}
+	switch m.Kind {
+	case Sliding:
+		m.slide(s, now)
+	case Smooth, Stepped:
+		m.drain(s, now)
+	default:
+		if now >= s[timeWord] {
+			s[usedWord] = 0
+		}
+	}
+	if s[usedWord] == 0 {
+		clear(s)
+	}
+}
+
+// Charge adds amount, whatever the limit. A State at rest takes its phase from now. Only a bucket uses refill.
+func (m *Meter) Charge(s State, now, amount, refill int64) Mark {
+	amount = min(amount, MaxUsed-s[usedWord])
+	if amount > 0 && s[usedWord] == 0 {
+		s[timeWord] = m.Opening(now)
+	}
+	s[usedWord] += amount
+	if m.Kind == Sliding {
+		s[segmentWords] += amount
+	}
+	m.SetRefill(s, refill)
+	return Mark{At: s[timeWord], Level: s[usedWord]}
+}
+
+// Refund takes back up to amount of the charge that made the mark, but nothing that time has returned already.
+func (m *Meter) Refund(s State, amount int64, mark Mark) {
+	if s[usedWord] == 0 {
+		return
+	}
+	switch m.Kind {
+	case Sliding:
+		amount = m.takeFromSegment(s, amount, mark)
+	case Smooth, Stepped:
+		amount = min(amount, m.undrained(s, mark))
+	default:
+		if s[timeWord] != mark.At {
+			return
+		}
+	}
+	if s[usedWord] -= amount; s[usedWord] <= 0 {
+		clear(s)
+	}
+}
+
+// Until is the exact time from now until at most level, which is not negative, is used.
+func (m *Meter) Until(s State, now, level int64) int64 {
+	excess := s[usedWord] - level
+	if excess <= 0 {
+		return 0
+	}
+	switch m.Kind {
+	case Sliding:
+		return s[timeWord] + m.timeToSlide(s, excess) - now
+	case Smooth, Stepped:
+		return s[timeWord] + m.timeToDrain(s, excess) - now
+	default:
+		return s[timeWord] - now
+	}
+}
+
+// mulAddDiv is (a*b + c) / d and its remainder, without overflow on the way. The quotient saturates.
+func mulAddDiv(a, b, c, d int64) (quotient, remainder int64) {
+	hi, lo := bits.Mul64(uint64(a), uint64(b))
+	lo, carry := bits.Add64(lo, uint64(c), 0)
+	if hi += carry; hi >= uint64(d) {
+		return math.MaxInt64, 0
+	}
+	q, r := bits.Div64(hi, lo, uint64(d))
+	return int64(min(q, math.MaxInt64)), int64(r)
+}
