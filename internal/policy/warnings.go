@@ -1,0 +1,108 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice-limiter/sluice/limits"
+)
+
+// Warnings name the ways in which a caller can walk around the policy, and settings that are rarely meant.
+func (p *Policy) Warnings() []string {
+	var warnings []string
+	for _, identity := range p.Identities {
+		if written := callerWritten(identity.Sources); len(written) > 1 {
+			warnings = append(warnings, fmt.Sprintf(
+				"identity %s has several sources that the caller writes (%s): the upstream must prefer the same one, or a caller can be counted under one name and served under another",
+				identity.Name, join(written, ", ", Source.String)))
+		}
+	}
+	for i := range p.Limits {
+		for _, warning := range p.limitWarnings(&p.Limits[i]) {
+			warnings = append(warnings, "limit "+p.Limits[i].Name+": "+warning)
+		}
+	}
+	if !slices.ContainsFunc(p.Limits, func(l Limit) bool { return l.holdsMadeUpIdentities() }) {
+		warnings = append(warnings,
+			"no limit counts by address or for everybody, so a caller with many identities has no bound: add one with by: client_ip")
+	}
+	return warnings
+}
+
+func (p *Policy) limitWarnings(l *Limit) (warnings []string) {
+	if written := callerWritten(l.bySources()); l.IsBudget() && len(written) > 0 {
+		warnings = append(warnings, fmt.Sprintf(
+			"this budget rests on %s, which the caller writes: each new value gets a new budget, unless unknown values are refused before they cost anything",
+			join(written, ", ", Source.String)))
+	}
+	if l.IsBudget() && !slices.ContainsFunc(p.Limits, func(other Limit) bool { return other.boundsCallsOf(l) }) {
+		warnings = append(warnings,
+			"this budget has no concurrency limit beside it: each call in flight can overshoot it by what it uses beyond its reservation")
+	}
+	_, bucket := l.Algorithm.(limits.TokenBucket)
+	for i, o := range l.Overrides {
+		if written := callerWritten(o.claims()); len(written) > 0 {
+			warnings = append(warnings, fmt.Sprintf(
+				"override %d rests on %s, which the caller writes: whoever knows the value can claim it", i+1, join(written, ", ", Source.String)))
+		}
+		if bucket && o.Limit != nil && *o.Limit != (Amount{}) && o.Refill == nil {
+			warnings = append(warnings, fmt.Sprintf(
+				"override %d sets limit and leaves refill as it was: the burst changes, the lasting rate does not", i+1))
+		}
+	}
+	return warnings
+}
+
+// claims are the sources by which an override tells who is calling. Method, path, host and model tell what is called.
+func (o Override) claims() (sources []Source) {
+	for _, match := range o.Match {
+		for _, header := range match.Headers {
+			sources = append(sources, Source{Kind: FromHeader, Path: []string{header.Name}})
+		}
+		sources = append(sources, match.identitySources()...)
+	}
+	return sources
+}
+
+// callerWritten are the sources that the caller writes, each once.
+func callerWritten(sources []Source) (written []Source) {
+	for _, source := range sources {
+		if !source.Vouched() && !slices.ContainsFunc(written, func(s Source) bool { return s.String() == source.String() }) {
+			written = append(written, source)
+		}
+	}
+	return written
+}
+
+// holdsMadeUpIdentities reports whether the limit is in force and counts by nothing but the address and the route.
+func (l *Limit) holdsMadeUpIdentities() bool {
+	return !l.Shadow && !slices.ContainsFunc(l.bySources(), func(s Source) bool { return s.Kind != FromClientIP && s.Kind != FromContext })
+}
+
+// boundsCallsOf reports whether l is a concurrency limit that is in force if the budget is, and may meet its requests.
+func (l *Limit) boundsCallsOf(budget *Limit) bool {
+	if _, slots := l.Algorithm.(limits.Concurrency); !slots || l.Shadow && !budget.Shadow {
+		return false
+	}
+	return len(l.Match) == 0 || len(budget.Match) == 0 || slices.ContainsFunc(l.Match, func(m Match) bool {
+		return slices.ContainsFunc(budget.Match, m.mayMeet)
+	})
+}
+
+// mayMeet is false if the matches plainly hold for different requests: by route policy, method or path.
+func (m Match) mayMeet(other Match) bool {
+	equal := func(a, b string) bool { return a == b }
+	return overlap(m.Policies, other.Policies, equal) && overlap(m.Methods, other.Methods, equal) &&
+		overlap(slices.Concat(m.Paths, m.PathPrefixes), slices.Concat(other.Paths, other.PathPrefixes), func(a, b string) bool {
+			a, _, _ = strings.Cut(strings.ToLower(strings.TrimSuffix(a, "/")), "{")
+			b, _, _ = strings.Cut(strings.ToLower(strings.TrimSuffix(b, "/")), "{")
+			return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+		})
+}
+
+func overlap(as, bs []string, meet func(a, b string) bool) bool {
+	return len(as) == 0 || len(bs) == 0 || slices.ContainsFunc(as, func(a string) bool {
+		return slices.ContainsFunc(bs, func(b string) bool { return meet(a, b) })
+	})
+}
