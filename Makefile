@@ -1,0 +1,42 @@
+# A target gets a program by depending on need-PROGRAM: see scripts/tool. In a recipe, $(call tool,PROGRAM) is its path.
+tool = "$$(scripts/tool $(1))"
+
+VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+FUZZTIME ?= 10s
+MODULES  := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod))
+# Every build tag that keeps a slow test out of `make test`. Lint looks behind all of them.
+TAGS     := soak,kubernetes,envoygateway
+
+.NOTPARALLEL:
+.PHONY: build demo test lint fuzz tools clean help
+
+build: ## Build bin/sluice
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/sluice ./cmd/sluice
+
+demo: build need-envoy ## Show Sluice at work behind a real Envoy; ARGS=--once exits afterwards
+	@go build -o bin/demo ./internal/demo
+	@bin/demo --sluice bin/sluice --envoy $(call tool,envoy) --config examples/demo/sluice.yaml $(ARGS)
+
+# -count=1, because Go's test cache cannot see the programs that a test starts.
+test: need-envoy need-redis-server need-promtool need-helm need-docker-compose need-chromium ## Run the tests of every module
+	go test -race -count=1 -timeout 30m ./...
+	for module in $(filter-out .,$(MODULES)); do go -C $$module test -count=1 -timeout 30m ./... || exit; done
+
+lint: need-golangci-lint ## Run go vet and golangci-lint on every module
+	lint=$(call tool,golangci-lint); for module in $(MODULES); do \
+		(cd $$module && go vet -tags $(TAGS) ./... && "$$lint" run --allow-serial-runners --build-tags $(TAGS) ./...) || exit; \
+	done
+
+fuzz: ## Run each fuzz target for FUZZTIME
+	scripts/fuzz $(FUZZTIME)
+
+tools: need-envoy need-redis-server need-promtool need-helm need-docker-compose need-chromium need-golangci-lint ## Install what test and lint need into .tools
+
+clean: ## Remove what was built and installed
+	rm -rf bin dist .tools
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-20s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+need-%:
+	@scripts/tool $* >/dev/null
