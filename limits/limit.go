@@ -14,7 +14,7 @@ const (
 	// MaxCount is the largest limit, refill or cost. Every store is exact up to it.
 	MaxCount = meter.MaxCount
 	// MaxSegments is the most segments of a sliding window. Each costs every partition 8 bytes.
-	MaxSegments = 1000
+	MaxSegments = meter.MaxSegments
 	// MinDuration is the shortest window, segment, period or lease.
 	MinDuration = time.Millisecond
 	// MaxDuration is the longest window, period or lease.

@@ -1,8 +1,11 @@
 package meter
 
+// IsBucket reports whether the meter has a refill.
+func (m *Meter) IsBucket() bool { return m.Kind == Smooth || m.Kind == Stepped }
+
 // SetRefill makes a bucket refill at this rate from now on, and reports whether that changed the State.
 func (m *Meter) SetRefill(s State, refill int64) bool {
-	if m.Kind != Smooth && m.Kind != Stepped || s[usedWord] == 0 || s[refillWord] == refill {
+	if !m.IsBucket() || s[usedWord] == 0 || s[refillWord] == refill {
 		return false
 	}
 	s[refillWord] = refill

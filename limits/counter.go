@@ -1,0 +1,100 @@
+package limits
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-limiter/sluice/limits/internal/meter"
+	"github.com/sluice-limiter/sluice/limits/internal/store"
+)
+
+// Counter is a defined limit, for requests to claim from.
+type Counter struct {
+	config   atomic.Pointer[config]
+	waiters  atomic.Int64
+	holdTime atomic.Int64 // a moving mean of how long its leases were held
+}
+
+// config is one definition of a Counter, with the defaults filled in.
+type config struct {
+	store.Counter
+	limit, refill int64
+	lease, grace  time.Duration
+	queue         Queue
+}
+
+func (c *config) keepsOrder() bool { return c.queue.Limit > 0 && !c.queue.NewestFirst }
+
+// Define makes a limit ready for use.
+//
+// Counts belong to a limit's name, unit, kind of algorithm and its windows, segments or period. Defining the same
+// again returns the same Counter, with its counts, leases and waiters, under the new limit, refill and other settings.
+// The counts of a limit that is no longer used stay until time has returned them.
+func (l *Limiter) Define(limit Limit) (*Counter, error) {
+	defined, err := limit.config()
+	if err != nil {
+		return nil, fmt.Errorf("limit %q: %w", limit.Name, err)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c := l.counters[defined.ID]
+	if c == nil {
+		c = &Counter{}
+		l.counters[defined.ID] = c
+	}
+	c.config.Store(defined)
+	return c, nil
+}
+
+func (l Limit) config() (*config, error) {
+	if l.Name == "" || l.Algorithm == nil {
+		return nil, errors.New("a limit needs a Name and an Algorithm")
+	}
+	p, err := l.Algorithm.plan()
+	if err := cmp.Or(err, checkCount("Limit", p.limit, 0), checkCount("Queue.Limit", l.Queue.Limit, 0)); err != nil {
+		return nil, err
+	}
+	switch {
+	case l.MaxPartitions < 0 || l.MaxPartitions > math.MaxInt32-store.MaxLeases:
+		return nil, errors.New("MaxPartitions must be from 0 to two billion")
+	case l.Queue.MaxWait < 0 || l.Grace < 0:
+		return nil, errors.New("a wait cannot be negative")
+	case l.Settled && p.meter.Kind == meter.Slots:
+		return nil, errors.New("a Concurrency limit cannot be Settled")
+	}
+	c := &config{
+		Counter: store.Counter{
+			ID: counterID(l.Name, l.Unit, p.meter), Name: l.Name, Unit: l.Unit, Meter: p.meter,
+			MaxPartitions: cmp.Or(l.MaxPartitions, DefaultMaxPartitions), Settled: l.Settled, Shadow: l.Shadow,
+		},
+		limit: p.limit, refill: p.refill, lease: p.lease,
+	}
+	if !l.Shadow {
+		c.queue, c.grace = l.Queue, l.Grace
+		c.queue.MaxWait = cmp.Or(c.queue.MaxWait, DefaultMaxWait)
+	}
+	return c, nil
+}
+
+// counterID is stored, so what goes into it cannot change.
+func counterID(name, unit string, m meter.Meter) store.CounterID {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %d %d %q", name, unit, m.Kind, m.Span, m.Segments, m.Zone.String()))
+	return store.CounterID(binary.BigEndian.Uint64(sum[:]))
+}
+
+// observeHold moves the mean an eighth of the way. Of two updates at once one may be lost, which an estimate can bear.
+func (c *Counter) observeHold(held time.Duration) {
+	mean := cmp.Or(c.holdTime.Load(), int64(held))
+	c.holdTime.Store(max(mean+(int64(held)-mean)/8, 1))
+}
+
+// meanHold is a second until a lease has been seen to end.
+func (c *Counter) meanHold() time.Duration {
+	return cmp.Or(time.Duration(c.holdTime.Load()), time.Second)
+}

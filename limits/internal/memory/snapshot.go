@@ -1,0 +1,75 @@
+package memory
+
+import (
+	"time"
+
+	"github.com/sluice-limiter/sluice/limits/internal/meter"
+	"github.com/sluice-limiter/sluice/limits/internal/store"
+)
+
+// A snapshot is the line "sluice state 1", a gob stream of parts, and a big-endian CRC-32 of all that came before.
+// Gob finds fields by name: never rename or retype one below. A change that an older reader would misread needs a new
+// version, and Load must go on reading every earlier one.
+const (
+	snapshotName    = "sluice state "
+	snapshotVersion = 1
+)
+
+// part is a batch of a snapshot. The last one has the Secret.
+type part struct {
+	Counter *savedCounter
+	Rows    []int64 // of Counter: each is the key's two words and a meter.State
+	Leases  []savedLease
+	Secret  *store.Secret
+	Now     int64
+}
+
+type savedCounter struct {
+	ID         uint64
+	Name, Unit string
+	Kind       uint8
+	Span       int64
+	Segments   int
+	Zone       string
+	Settled    bool
+}
+
+type savedLease struct {
+	ID, Ref            [16]byte
+	Note               string
+	Granted, Term, End int64
+	Lapsed             bool
+	Holds              []savedHold
+}
+
+type savedHold struct {
+	Counter               savedCounter
+	KeyHi, KeyLo          uint64
+	Amount, Limit, Refill int64
+	MarkAt, MarkLevel     int64
+	Open                  bool
+}
+
+func saveCounter(c *store.Counter) savedCounter {
+	m := c.Meter
+	return savedCounter{uint64(c.ID), c.Name, c.Unit, uint8(m.Kind), m.Span, m.Segments, m.Zone.String(), c.Settled}
+}
+
+func (c savedCounter) restore() *store.Counter {
+	zone, err := time.LoadLocation(c.Zone)
+	if err != nil {
+		zone = time.UTC // a zone made by the program: its own Counter takes over at the first Take
+	}
+	return &store.Counter{
+		ID: store.CounterID(c.ID), Name: c.Name, Unit: c.Unit, Settled: c.Settled,
+		Meter: meter.Meter{Kind: meter.Kind(c.Kind), Span: c.Span, Segments: c.Segments, Zone: zone},
+	}
+}
+
+func saveLease(l *lease) savedLease {
+	saved := savedLease{l.id, l.ref, l.note, l.granted, l.term, l.end, l.lapsed, make([]savedHold, len(l.holds))}
+	for i, h := range l.holds {
+		saved.Holds[i] = savedHold{saveCounter(h.Counter), h.Key.Hi, h.Key.Lo, h.Amount, h.Limit, h.Refill, h.Mark.At, h.Mark.Level, h.open}
+	}
+	return saved
+}

@@ -1,0 +1,76 @@
+package memory
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluice-limiter/sluice/limits/internal/meter"
+)
+
+const (
+	// batchRows is how many rows or leases are handled at one hold of the lock.
+	batchRows = 1024
+	// sweepsPerRound is how many calls of Sweep go once round a large table.
+	sweepsPerRound = 10
+	// rowsPerNewcomer is how many rows are swept for each new partition: enough that the rows at rest stay a minority
+	// without any call of Sweep. rowsWhenFull is how many before a newcomer is told that there is no room.
+	rowsPerNewcomer, rowsWhenFull = 2, 64
+)
+
+// Sweep frees partitions that have come to rest, a tenth of each large table a call, and ends the leases that are due.
+// It also follows a wall clock that jumped ahead, as after a suspend, so that calendar windows stay on the calendar.
+func (s *Store) Sweep() {
+	const jitter = 1_000_000
+	now := s.lock()
+	if wall := time.Now().UnixMicro(); s.followsWall && wall > now+jitter {
+		s.catchUp(now, wall)
+	}
+	counters := slices.Collect(maps.Values(s.counters))
+	s.unlock()
+
+	for _, c := range counters {
+		s.sweep(c, &c.used)
+		s.sweep(c, &c.overflow)
+	}
+	for due := true; due; {
+		due = s.leases.due(s.lock())
+		s.unlock()
+	}
+}
+
+func (s *Store) sweep(c *counter, t *states) {
+	for swept, more := 0, true; more; swept += batchRows {
+		now := s.lock()
+		t.sweep(&c.spec.Meter, now, batchRows)
+		more = swept+batchRows < t.Len()/sweepsPerRound
+		if s.counters[c.spec.ID] == c && c.used.Len()+c.overflow.Len()+c.held.Len() == 0 {
+			delete(s.counters, c.spec.ID)
+		}
+		s.unlock()
+	}
+}
+
+// makeRoom reports whether there is room for one more partition, after sweeping a little.
+func (c *counter) makeRoom(now int64, maxPartitions int) bool {
+	rows := rowsPerNewcomer
+	if c.partitions() >= maxPartitions {
+		rows = rowsWhenFull
+	}
+	c.used.sweep(&c.spec.Meter, now, rows)
+	return c.partitions() < maxPartitions
+}
+
+// sweep looks at the next rows, and deletes those at rest.
+func (t *states) sweep(m *meter.Meter, now int64, rows int) {
+	for range min(rows, t.Len()) {
+		if t.cursor <= 0 || t.cursor > t.Len() {
+			t.cursor = t.Len()
+		}
+		t.cursor--
+		key, row := t.At(t.cursor)
+		if m.Advance(row, now); meter.State(row).Used() == 0 {
+			t.Delete(key)
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package limits
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/sluice-limiter/sluice/limits/internal/memory"
+	"github.com/sluice-limiter/sluice/limits/internal/store"
+)
+
+// DefaultMaxWaiters is below the 1,024 calls that Envoy has in flight to one cluster unless told otherwise.
+const DefaultMaxWaiters = 800
+
+var (
+	// ErrUnavailable is wrapped by the errors of a store that cannot decide just now.
+	ErrUnavailable = store.ErrUnavailable
+	// ErrAbandoned refuses a request whose [Ref] has been settled already.
+	ErrAbandoned = errors.New("the request ended before it was granted")
+)
+
+// Store is where counts live. Package redisstore has one. The interface is not for others to implement or call.
+type Store interface{ store.Store }
+
+// Options configure a [Limiter]. The zero value counts in the process.
+type Options struct {
+	// Store is a shared store, for this Limiter alone to use in the process.
+	Store Store
+	// MaxWaiters bounds the requests that wait, in all queues together. Zero means DefaultMaxWaiters.
+	MaxWaiters int
+}
+
+// Limiter decides on requests. It is safe for concurrent use, and starts no goroutine.
+type Limiter struct {
+	store  store.Store
+	memory *memory.Store // the store, if it is in process
+	lines  lines
+
+	mu       sync.Mutex
+	counters map[store.CounterID]*Counter
+}
+
+// New returns a Limiter with no limits.
+func New(options Options) *Limiter {
+	l := &Limiter{
+		store:    options.Store,
+		lines:    newLines(cmp.Or(options.MaxWaiters, DefaultMaxWaiters)),
+		counters: map[store.CounterID]*Counter{},
+	}
+	if options.Store == nil {
+		l.memory = memory.New()
+		l.store = l.memory
+	}
+	l.store.OnRelease(l.lines.wake)
+	return l
+}
+
+// Allow grants all of the request's claims or none, and never waits. It does not pass an oldest-first queue.
+func (l *Limiter) Allow(ctx context.Context, r *Request) (Decision, error) {
+	if err := l.try(ctx, r, nil, false); err != nil {
+		return Decision{}, err
+	}
+	return l.decision(r), nil
+}
+
+// Peek says what Allow would, and takes nothing.
+func (l *Limiter) Peek(ctx context.Context, r *Request) (Decision, error) {
+	if err := l.try(ctx, r, nil, true); err != nil {
+		return Decision{}, err
+	}
+	return l.decision(r), nil
+}
+
+// Reset forgets what a partition has used, and frees its slots.
+func (l *Limiter) Reset(ctx context.Context, c *Counter, partition []byte) error {
+	return l.store.Reset(ctx, &c.config.Load().Counter, partition)
+}
+
+// try puts the request to the store once. w is nil for a request that has not waited.
+func (l *Limiter) try(ctx context.Context, r *Request, w *waiter, peek bool) error {
+	if err := r.prepare(peek); err != nil {
+		return err
+	}
+	for i := range r.Claims {
+		if claim := &r.take.Claims[i]; r.Claims[i].counter.waiters.Load() > 0 && claim.Cost > 0 && r.configs[i].keepsOrder() {
+			claim.Behind = l.lines.anyBefore(lineKey{claim.Counter.ID, l.store.Key(claim.Partition)}, w)
+		}
+	}
+	if err := l.store.Take(ctx, &r.take); err != nil {
+		return err
+	}
+	if r.take.Abandoned {
+		return ErrAbandoned
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package limits
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/sluice-limiter/sluice/limits/internal/store"
+)
+
+var errShared = errors.New("a shared store keeps its own state")
+
+// Stats is how much of a Limiter is in use. Waiters are this process's; the rest is the whole store's.
+type Stats struct {
+	Waiters    int64
+	OpenLeases int64
+	// ExpiredLeases counts those that this process saw end unrenewed.
+	ExpiredLeases int64
+	// Reports changes whenever a lease is renewed or settled.
+	Reports  int64
+	Counters []CounterStats
+}
+
+// CounterStats is how much of one Counter is in use.
+type CounterStats struct {
+	Partitions int64
+	// Held is the slots or reservations of open leases.
+	Held    int64
+	Waiters int64
+}
+
+// Stats describes the Limiter, and each of counters in turn. With an error, only the waiters are filled in.
+func (l *Limiter) Stats(ctx context.Context, counters ...*Counter) (Stats, error) {
+	stats := Stats{Waiters: l.lines.waiting.Load(), Counters: make([]CounterStats, len(counters))}
+	specs := make([]*store.Counter, len(counters))
+	for i, c := range counters {
+		specs[i], stats.Counters[i].Waiters = &c.config.Load().Counter, c.waiters.Load()
+	}
+	stored, err := l.store.Stats(ctx, specs)
+	if err != nil {
+		return stats, err
+	}
+	stats.OpenLeases, stats.ExpiredLeases, stats.Reports = stored.OpenLeases, stored.ExpiredLeases, stored.Reports
+	for i, c := range stored.Counters {
+		stats.Counters[i].Partitions, stats.Counters[i].Held = c.Partitions, c.Held
+	}
+	return stats, nil
+}
+
+// Sweep frees in-process partitions that have nothing used. New partitions do that too, so it is optional: called once
+// a second, it gives memory back within about ten, and keeps calendar windows right when the wall clock jumps ahead.
+func (l *Limiter) Sweep() {
+	if l.memory != nil {
+		l.memory.Sweep()
+	}
+}
+
+// Save writes the in-process counts and leases, versioned and checksummed, while decisions go on.
+// It includes the key of the partitions' hash, so keep it private.
+func (l *Limiter) Save(w io.Writer) error {
+	if l.memory == nil {
+		return errShared
+	}
+	return l.memory.Save(w)
+}
+
+// Load restores what Save wrote, in this release or an earlier one. Call it before the first request.
+func (l *Limiter) Load(saved []byte) error {
+	if l.memory == nil {
+		return errShared
+	}
+	return l.memory.Load(saved)
+}
+
+// Changes is a number that stays the same for as long as there is nothing new to Save.
+func (l *Limiter) Changes() uint64 {
+	if l.memory == nil {
+		return 0
+	}
+	return l.memory.Changes()
+}
