@@ -12,6 +12,7 @@ import (
 var version = "dev"
 
 type cli struct {
+	Check   checkCommand   `cmd:"" help:"Check a policy file, and print its limits in plain words and its warnings."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 

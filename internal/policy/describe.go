@@ -38,7 +38,7 @@ func (l *Limit) describeAlgorithm() string {
 			manner = "stepped"
 		}
 		return fmt.Sprintf("a burst of %s, refilled by %s per %s (token bucket, %s)",
-			l.quantity(a.Limit), l.number(a.Refill), FormatDuration(a.Period), manner)
+			l.quantity(a.Limit), l.FormatCount(a.Refill), FormatDuration(a.Period), manner)
 	case limits.Concurrency:
 		return fmt.Sprintf("%s at a time (lease %s)", l.quantity(a.Limit), FormatDuration(cmp.Or(a.Lease, limits.DefaultLease)))
 	default:
@@ -46,21 +46,21 @@ func (l *Limit) describeAlgorithm() string {
 	}
 }
 
-// Details are the lines that complete [Limit.Describe]: match, exemptions, cost, overrides, queue and rejection.
-func (l *Limit) Details() []string {
-	lines := []string{"applies to " + DescribeMatches(l.Match)}
+// details are the lines that complete [Limit.Describe]: match, exemptions, cost, overrides, queue and rejection.
+func (l *Limit) details() []string {
+	lines := []string{"applies to " + describeMatches(l.Match)}
 	add := func(when bool, format string, args ...any) {
 		if when {
 			lines = append(lines, fmt.Sprintf(format, args...))
 		}
 	}
-	add(len(l.Exempt) > 0, "exempts %s", DescribeMatches(l.Exempt))
+	add(len(l.Exempt) > 0, "exempts %s", describeMatches(l.Exempt))
 	add(l.IsBudget(), "reserves %s for each request", l.amount(l.Cost))
 	add(!l.IsBudget() && l.Cost != Amount{Number: 1}, "each request costs %s", l.amount(l.Cost))
 	add(l.UsageHeader != "", "reads usage from the reply's header %s", l.UsageHeader)
 	add(len(l.RefundOn) > 0, "gives the cost back on %s", join(l.RefundOn, ", ", StatusRange.String))
 	for _, o := range l.Overrides {
-		add(true, "for %s: %s", DescribeMatches(o.Match), l.describeOverride(o))
+		add(true, "for %s: %s", describeMatches(o.Match), l.describeOverride(o))
 	}
 	order := "oldest"
 	if l.Queue.NewestFirst {
@@ -96,10 +96,11 @@ func (l *Limit) amount(a Amount) string {
 	if a.Source != nil {
 		return "the value of " + a.Source.String()
 	}
-	return l.number(a.Number)
+	return l.FormatCount(a.Number)
 }
 
-func (l *Limit) number(n int64) string {
+// FormatCount writes a number of what the limit counts, as the file does.
+func (l *Limit) FormatCount(n int64) string {
 	if l.Counts == Money {
 		return FormatMoney(n)
 	}
@@ -120,8 +121,8 @@ func plural(n int64, things string) string {
 	return fmt.Sprintf("%d %s", n, things)
 }
 
-// DescribeMatches says which requests fit any of the matches. None stands for every request.
-func DescribeMatches(matches []Match) string {
+// describeMatches says which requests fit any of the matches. None stands for every request.
+func describeMatches(matches []Match) string {
 	if len(matches) == 0 {
 		return "every request"
 	}
@@ -149,15 +150,6 @@ func (m Match) describe() string {
 	add("address in", each(m.CIDRs, netip.Prefix.String))
 	add("model", m.Models)
 	return "with " + strings.Join(conditions, " and ")
-}
-
-// Describe names the identity's sources in order.
-func (i Identity) Describe() string {
-	text := join(i.Sources, ", else ", Source.String)
-	if i.Revealed {
-		text += " (revealed)"
-	}
-	return text
 }
 
 // String is the source's kind and argument, such as "client_ip", "header:x-api-key" or "jwt:org/id".

@@ -78,6 +78,24 @@ func (p *Policy) Sources() iter.Seq[Source] {
 	return slices.Values(sources)
 }
 
+// Capacity is the number that the limit's algorithm calls limit.
+func (l *Limit) Capacity() int64 {
+	switch a := l.Algorithm.(type) {
+	case limits.FixedWindow:
+		return a.Limit
+	case limits.CalendarWindow:
+		return a.Limit
+	case limits.SlidingWindow:
+		return a.Limit
+	case limits.TokenBucket:
+		return a.Limit
+	case limits.Concurrency:
+		return a.Limit
+	default:
+		return 0
+	}
+}
+
 func (p *Policy) matches() []Match {
 	all := slices.Clone(p.Exempt)
 	for _, l := range p.Limits {

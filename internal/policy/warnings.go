@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -17,6 +18,12 @@ func (p *Policy) Warnings() []string {
 				"identity %s has several sources that the caller writes (%s): the upstream must prefer the same one, or a caller can be counted under one name and served under another",
 				identity.Name, join(written, ", ", Source.String)))
 		}
+		if identity.Revealed && slices.ContainsFunc(identity.Sources, func(s Source) bool { return s.Kind == FromBearer }) {
+			warnings = append(warnings, "identity "+identity.Name+" is revealed and reads bearer: callers' tokens will show in reports and logs")
+		}
+	}
+	if slices.ContainsFunc(p.ClientIP.TrustedProxies, func(n netip.Prefix) bool { return n.Bits() == 0 }) {
+		warnings = append(warnings, "trusted_proxies holds every address, so callers can choose their own with X-Forwarded-For")
 	}
 	for i := range p.Limits {
 		for _, warning := range p.limitWarnings(&p.Limits[i]) {
@@ -39,6 +46,12 @@ func (p *Policy) limitWarnings(l *Limit) (warnings []string) {
 	if l.IsBudget() && !slices.ContainsFunc(p.Limits, func(other Limit) bool { return other.boundsCallsOf(l) }) {
 		warnings = append(warnings,
 			"this budget has no concurrency limit beside it: each call in flight can overshoot it by what it uses beyond its reservation")
+	}
+	if !l.IsBudget() && l.Capacity() > 0 && l.Cost.Number > l.Capacity() {
+		warnings = append(warnings, "the cost is larger than the limit, so only an override can admit a request")
+	}
+	if l.Shadow && l.Queue.Limit > 0 {
+		warnings = append(warnings, "its queue holds nobody while the limit is in shadow")
 	}
 	_, bucket := l.Algorithm.(limits.TokenBucket)
 	for i, o := range l.Overrides {

@@ -1,0 +1,70 @@
+package policyfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const maxMistakes = 1000
+
+type position struct{ line, column int }
+
+type mistake struct {
+	at    position
+	path  string
+	cause string
+}
+
+// mistakes collects what is wrong with a file.
+type mistakes struct {
+	file string
+	list []mistake
+}
+
+// add records a mistake once, however many aliases lead to it.
+func (m *mistakes) add(at position, path, cause string) {
+	if !m.full() && !slices.ContainsFunc(m.list, func(old mistake) bool { return old.at == at && old.cause == cause }) {
+		m.list = append(m.list, mistake{at, path, cause})
+	}
+}
+
+func (m *mistakes) full() bool { return len(m.list) >= maxMistakes }
+
+func (m *mistakes) err() error {
+	slices.SortStableFunc(m.list, func(a, b mistake) int {
+		return cmp.Or(a.at.line-b.at.line, a.at.column-b.at.column)
+	})
+	var all []error
+	for _, one := range m.list {
+		if one.path != "" {
+			one.cause = one.path + ": " + one.cause
+		}
+		all = append(all, fmt.Errorf("%s:%d: %s", m.file, one.at.line, one.cause))
+	}
+	if m.full() {
+		all = append(all, fmt.Errorf("%s:%d: stopped after %d mistakes", m.file, m.list[maxMistakes-1].at.line, maxMistakes))
+	}
+	return errors.Join(all...)
+}
+
+// quote shows the file's text in a message: on one line, and short.
+func quote(text string) string {
+	const most = 80
+	if len(text) > most {
+		return strconv.Quote(strings.ToValidUTF8(text[:most], "")) + "..."
+	}
+	return strconv.Quote(text)
+}
+
+// oneOfWords lists words as a choice: "a, b or c".
+func oneOfWords(words []string) string {
+	last := len(words) - 1
+	if last < 1 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:last], ", ") + " or " + words[last]
+}

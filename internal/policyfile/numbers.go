@@ -1,0 +1,91 @@
+package policyfile
+
+import (
+	"fmt"
+	"math/big"
+	"regexp"
+	"strings"
+
+	"github.com/sluice-limiter/sluice/internal/policy"
+	"github.com/sluice-limiter/sluice/limits"
+)
+
+var (
+	// numberPattern allows exponents because Helm and JSON writers turn 1000000 into 1e+06.
+	numberPattern = regexp.MustCompile(`^[+-]?((0|[1-9](_?[0-9]){0,30})(\.[0-9]{0,30})?|\.[0-9]{1,30})([eE][+-]?[0-9]{1,2})?$`)
+	leadingZero   = regexp.MustCompile(`^0[0-9]+$`)
+	dottedGroups  = regexp.MustCompile(`^[1-9][0-9]{0,2}\.[0-9]{3}$`)
+)
+
+// parseExact reads a decimal number without rounding.
+func parseExact(text string) (*big.Rat, error) {
+	switch {
+	case text == unlimited:
+		return nil, fmt.Errorf("only an override's limit can be %s", unlimited)
+	case leadingZero.MatchString(text):
+		return nil, fmt.Errorf("%s could be octal or decimal; leave out the leading zero", quote(text))
+	case numberPattern.MatchString(text):
+		if n, ok := new(big.Rat).SetString(strings.ReplaceAll(text, "_", "")); ok {
+			return n, nil
+		}
+	}
+	return nil, fmt.Errorf("%s is not a number; write digits with no unit or comma, as in 1000 or 1_000_000", quote(text))
+}
+
+func within(n *big.Rat, least, most int64) bool {
+	return n.Cmp(big.NewRat(least, 1)) >= 0 && n.Cmp(big.NewRat(most, 1)) <= 0
+}
+
+func parseWhole(text string, least, most int64) (int64, error) {
+	n, err := parseExact(text)
+	switch {
+	case err != nil:
+		return 0, err
+	case dottedGroups.MatchString(text):
+		return 0, fmt.Errorf("%s is not a whole number; for thousands, write %s", text, strings.Replace(text, ".", "_", 1))
+	case !n.IsInt():
+		return 0, fmt.Errorf("%s is not a whole number", text)
+	case !within(n, least, most):
+		return 0, fmt.Errorf("must be from %d to %d, not %s", least, most, text)
+	}
+	return n.Num().Int64(), nil
+}
+
+// parseMoney returns millionths, least or more.
+func parseMoney(text string, least int64) (int64, error) {
+	n, err := parseExact(text)
+	if err != nil {
+		return 0, fmt.Errorf("%s is not an amount of money; write it with no currency or comma, as in 25 or 0.05", quote(text))
+	}
+	n.Mul(n, big.NewRat(policy.MoneyUnit, 1))
+	switch {
+	case !n.IsInt():
+		return 0, fmt.Errorf("%s has more than six decimals; money is counted in millionths", text)
+	case !within(n, least, limits.MaxCount):
+		return 0, fmt.Errorf("must be from %s to %s, not %s", policy.FormatMoney(least), policy.FormatMoney(limits.MaxCount), text)
+	}
+	return n.Num().Int64(), nil
+}
+
+var quotedNumber = shape[string]{schema: &schema{Type: "string", Pattern: numberPattern.String()}}.define("quotedNumber").schema
+
+func wholeShape(least, most int64) shape[int64] {
+	return scalar("a whole number", &schema{AnyOf: []*schema{{Type: "integer", Minimum: &least, Maximum: &most}, quotedNumber}},
+		func(text string) (int64, error) { return parseWhole(text, least, most) })
+}
+
+func moneyShape(least int64) shape[int64] {
+	return scalar("a number", &schema{AnyOf: []*schema{{Type: "number", Minimum: new(int64(0))}, quotedNumber}},
+		func(text string) (int64, error) { return parseMoney(text, least) })
+}
+
+// countShape is a number of whatever the limit around it counts.
+func countShape(least int64) shape[int64] {
+	whole, money := wholeShape(least, limits.MaxCount), moneyShape(least)
+	return shape[int64]{money.schema, func(v value) int64 {
+		if v.limit.Counts == policy.Money || v.limit.Counts == unreadableCounts {
+			return money.read(v)
+		}
+		return whole.read(v)
+	}}.define("count")
+}

@@ -1,0 +1,87 @@
+package policyfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// parseTree returns the file's one document, or nil if it has a mistake that leaves nothing to read.
+func parseTree(data []byte, found *mistakes) *node {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	var root *node
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			if root == nil {
+				found.add(position{line: 1}, "", "the file is empty; a policy needs limits, with at least one limit")
+			}
+			return root
+		case err != nil:
+			line, cause := explainSyntax(data, err)
+			found.add(position{line: max(line, 1)}, "", cause)
+			return nil
+		case document.Content[0].ShortTag() == "!!null": // a stray --- holds nothing that could be lost
+		case root != nil:
+			found.add(position{line: document.Line}, "", "a second YAML document starts here; a policy is one document")
+			return root
+		default:
+			if root = expand(document.Content[0], found); root == nil {
+				return nil
+			}
+		}
+	}
+}
+
+var (
+	tabIndent     = regexp.MustCompile(`^[ -]*\t`)
+	unquotedParam = regexp.MustCompile(`[:,\[]\s*/[^\s,"']*\{\w+\}`)
+	unquotedStar  = regexp.MustCompile(`(^|[\s,\[{])\*($|[\s,\]}:.*-])`)
+)
+
+// explainSyntax puts the parser's complaint in the terms of the slips that usually cause it.
+func explainSyntax(data []byte, err error) (line int, cause string) {
+	var e *yaml.LoadError
+	if !errors.As(err, &e) {
+		return 1, "not valid YAML: " + quote(err.Error())
+	}
+	if e.Stage == yaml.ReaderStage {
+		return 1 + bytes.Count(data[:min(e.Mark.Index, len(data))], []byte("\n")), e.Message + "; save the file as plain UTF-8 text"
+	}
+	line = e.Mark.Line
+	switch text := lineOf(data, line); {
+	case e.Stage == yaml.ScannerStage && tabIndent.Match(text) && (strings.Contains(e.Message, "tab ") || strings.Contains(e.Message, "any token")):
+		return line, "a tab in the indentation; YAML is indented with spaces"
+	case strings.Contains(e.ContextMsg, "flow") && unquotedParam.Match(text):
+		return line, `inside { } or [ ], a path with a {name} needs quotes, as in "/payments/{id}"`
+	case unquotedStar.Match(text) && (e.Stage == yaml.ComposerStage || strings.Contains(e.ContextMsg, "alias")):
+		return line, `YAML reads a leading * as an alias; put a pattern in quotes, as in "*"`
+	case strings.Contains(e.Message, "Unicode character escape"):
+		return line, `a \u escape that is not a whole character; write the character itself`
+	case strings.Contains(e.ContextMsg, "simple key"):
+		return e.ContextMark.Line, "a key without a colon and a space after it"
+	case strings.Contains(e.ContextMsg, "quoted scalar") && strings.Contains(e.Message, "end of stream"):
+		return e.ContextMark.Line, "a quote opens here and is never closed"
+	case strings.Contains(e.ContextMsg, "flow") && e.ContextMark.Line != line:
+		return line, fmt.Sprintf("not valid YAML: %s in the brackets that open on line %d", e.Message, e.ContextMark.Line)
+	case strings.Contains(e.ContextMsg, "block") || strings.Contains(e.Message, "in this context"):
+		return line, "not valid YAML: " + e.Message + "; check the indentation, and quote text that holds a colon"
+	default:
+		return line, "not valid YAML: " + e.Message
+	}
+}
+
+func lineOf(data []byte, number int) []byte {
+	for line := range bytes.Lines(data) {
+		if number--; number == 0 {
+			return line
+		}
+	}
+	return nil
+}
