@@ -38,6 +38,8 @@ type Result struct {
 	Used int64
 	// RetryAfter is the wait for this limit alone, if it denied the request.
 	RetryAfter time.Duration
+	// Fingerprint tells partitions apart, on every Limiter that shares the store, without giving them away.
+	Fingerprint uint64
 
 	claim *store.Claim
 	now   int64
@@ -65,7 +67,8 @@ func (l *Limiter) decision(r *Request) Decision {
 	for i := range t.Claims {
 		c := &t.Claims[i]
 		r.results = append(r.results, Result{
-			Refused: !c.Fits, Overflow: c.Overflow, Limit: c.Limit, Refill: c.Refill, Used: c.Used(), claim: c, now: t.Now,
+			Refused: !c.Fits, Overflow: c.Overflow, Limit: c.Limit, Refill: c.Refill, Used: c.Used(),
+			Fingerprint: c.Key.Lo, claim: c, now: t.Now,
 		})
 	}
 	if t.Granted {

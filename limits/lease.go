@@ -61,6 +61,8 @@ type Charge struct {
 	Reservation
 	Final     int64
 	Remaining int64
+	// Fingerprint is the one in the claim's [Result], unless the claim overflowed.
+	Fingerprint uint64
 }
 
 // Settle ends a lease: it frees the slots, and replaces each reservation by final's answer. A nil final keeps them.
@@ -89,7 +91,7 @@ func (l *Limiter) Settle(ctx context.Context, lease Lease, final func(Reservatio
 			counter.observeHold(settlement.Held)
 		}
 		if c.Counter.Settled {
-			settlement.Charges = append(settlement.Charges, Charge{reservation(c.Hold), c.Final, max(c.Limit-c.Used, 0)})
+			settlement.Charges = append(settlement.Charges, Charge{reservation(c.Hold), c.Final, max(c.Limit-c.Used, 0), c.Key.Lo})
 		}
 	}
 	return settlement, nil
