@@ -29,7 +29,7 @@ const (
 	FilterChain = Listener + "/filter_chains/0"
 	Manager     = FilterChain + "/filters/0/typed_config"
 	Filters     = Manager + "/http_filters"
-	ExtAuthz    = Filters + "/envoy.filters.http.ext_authz/typed_config"
+	ExtAuthz    = Filters + "/sluice/typed_config"
 	Routes      = Manager + "/route_config/virtual_hosts/0/routes"
 )
 
@@ -149,7 +149,7 @@ func (b *Bootstrap) AddRoute(match, contextExtensions string) {
 	last := len(b.find(Routes).([]any)) - 1
 	b.Insert(Routes+"/0", b.Get(fmt.Sprintf("%s/%d", Routes, last)))
 	b.Set(Routes+"/0/match", match)
-	b.Set(Routes+"/0/typed_per_filter_config", `envoy.filters.http.ext_authz: {
+	b.Set(Routes+"/0/typed_per_filter_config", `sluice: {
   "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute,
   check_settings: {context_extensions: `+contextExtensions+`}}`)
 }

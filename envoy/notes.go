@@ -1,0 +1,75 @@
+package envoy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice-limiter/sluice/internal/policy"
+)
+
+// Notes names what the policy needs and the generated configuration cannot supply, such as the keys that verify a JWT,
+// and what it costs. Each note is a few sentences on one line.
+func Notes(p *policy.Policy, o Options) []string {
+	var jwt, principal bool
+	var contextKeys, otherMetadata []string
+	for source := range p.Sources() {
+		jwt = jwt || source.Kind == policy.FromJWT
+		principal = principal || source.Kind == policy.FromPrincipal
+		if source.Kind == policy.FromContext {
+			contextKeys = append(contextKeys, source.Path[0])
+		}
+		if source.Kind == policy.FromMetadata {
+			otherMetadata = append(otherMetadata, source.Path[0])
+		}
+	}
+
+	var notes []string
+	add := func(needed bool, format string, args ...any) {
+		if needed {
+			notes = append(notes, fmt.Sprintf(format, args...))
+		}
+	}
+	add(jwt, "The policy reads JWT claims. Add a jwt_authn filter before the filter named sluice, "+
+		"with payload_in_metadata set on each provider.")
+	add(principal, "The policy reads the principal. Give the listener TLS with require_client_certificate: true "+
+		"and a validation_context.")
+	add(len(otherMetadata) > 0, "The policy reads the dynamic metadata %s. Add the filters that write it before the filter named sluice.",
+		quotedList(otherMetadata))
+	named := routePolicies(p)
+	add(len(named) > 0, "The policy matches the route policies %s. Name one on each route that has it, "+
+		"with check_settings: {context_extensions: {policy: NAME}} under typed_per_filter_config.sluice.", quotedList(named))
+	add(len(contextKeys) > 0, "The policy reads the route context %s. Set it on the routes, "+
+		"in check_settings.context_extensions under typed_per_filter_config.sluice.", quotedList(contextKeys))
+	add(p.NeedsBody(), "The policy reads the model, so Envoy holds each request's body and answers 413 above %d bytes. "+
+		"Give sluice serve the same --max-body-bytes. Spare routes for uploads and gRPC streams "+
+		"with check_settings: {disable_request_body_buffering: true} under typed_per_filter_config.sluice.",
+		cmp.Or(o.MaxBodyBytes, defaultMaxBodyBytes))
+	add(p.EnforcesBudget() && failsOpen(p, o.OnSluiceFailure), "While Sluice is down, calls pass and no budget is charged.")
+	add(len(o.Sluice) > 1, "Several replicas count as one only on a shared store: give each the same --redis-url.")
+	return notes
+}
+
+func routePolicies(p *policy.Policy) []string {
+	matches := slices.Clone(p.Exempt)
+	for _, limit := range p.Limits {
+		matches = slices.Concat(matches, limit.Match, limit.Exempt)
+		for _, override := range limit.Overrides {
+			matches = append(matches, override.Match...)
+		}
+	}
+	var names []string
+	for _, match := range matches {
+		names = append(names, match.Policies...)
+	}
+	return names
+}
+
+func quotedList(names []string) string {
+	names = sortedSet(names)
+	for i, name := range names {
+		names[i] = quote(name)
+	}
+	return strings.Join(names, ", ")
+}
