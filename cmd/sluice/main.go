@@ -12,8 +12,9 @@ import (
 var version = "dev"
 
 type cli struct {
-	Check   checkCommand   `cmd:"" help:"Check a policy file, and print its limits in plain words and its warnings."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Check       checkCommand       `cmd:"" help:"Check a policy file, and print its limits in plain words and its warnings."`
+	EnvoyConfig envoyConfigCommand `cmd:"" help:"Print the Envoy configuration that a policy needs."`
+	Version     versionCommand     `cmd:"" help:"Print the version."`
 }
 
 func main() {
