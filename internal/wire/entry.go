@@ -1,0 +1,110 @@
+package wire
+
+import (
+	"iter"
+	"net/netip"
+	"time"
+
+	datav3 "github.com/envoyproxy/go-control-plane/envoy/data/accesslog/v3"
+
+	"github.com/sluice-limiter/sluice/internal/request"
+)
+
+// Entry is an envoy.data.accesslog.v3.HTTPAccessLogEntry.
+type Entry struct {
+	Final     bool // otherwise the request is still running
+	RequestID string
+	Start     int64 // microseconds since the Unix epoch
+	Duration  time.Duration
+	// Remote is the client as Envoy judges it. It has no port if it was taken from a header. Direct is the socket's peer.
+	Remote, Direct netip.AddrPort
+	Metadata       request.Metadata
+
+	Sent         bool // some of the request reached an upstream
+	RequestBytes int64
+	Status       int
+	Details      string          // response_code_details
+	Headers      []request.Field // of the reply, and its trailers, as far as the logger was told to log them
+}
+
+// Entries yields the HTTP entries of an envoy.service.accesslog.v3.StreamAccessLogsMessage. It reuses the Entry.
+func Entries(message []byte) iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		var e Entry
+		for logs := (fields{rest: message}); logs.next(); {
+			if logs.number != 2 { // http_logs
+				continue
+			}
+			for f := (fields{rest: logs.bytes}); f.next(); {
+				if f.number == 1 && !yield(e.decode(f.bytes)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (e *Entry) decode(message []byte) *Entry {
+	*e = Entry{Final: true, Headers: e.Headers[:0]}
+	for f := (fields{rest: message}); f.next(); {
+		switch f.number {
+		case 1:
+			e.decodeCommon(f.bytes)
+		case 3:
+			e.decodeRequest(f.bytes)
+		case 4:
+			e.decodeResponse(f.bytes)
+		}
+	}
+	return e
+}
+
+func (e *Entry) decodeCommon(message []byte) {
+	for f := (fields{rest: message}); f.next(); {
+		switch f.number {
+		case 2:
+			e.Remote = address(f.bytes)
+		case 5:
+			e.Start = micros(f.bytes)
+		case 7: // time_to_first_upstream_tx_byte
+			e.Sent = true
+		case 17:
+			e.Metadata = f.bytes
+		case 20:
+			e.Direct = address(f.bytes)
+		case 23:
+			e.Duration = time.Duration(micros(f.bytes)) * time.Microsecond
+		case 33:
+			kind := datav3.AccessLogType(f.varint)
+			e.Final = kind == datav3.AccessLogType_DownstreamEnd || kind == datav3.AccessLogType_NotSet
+		}
+	}
+}
+
+func (e *Entry) decodeRequest(message []byte) {
+	for f := (fields{rest: message}); f.next(); {
+		switch f.number {
+		case 9:
+			e.RequestID = f.text()
+		case 12:
+			e.RequestBytes = int64(f.varint)
+		}
+	}
+}
+
+func (e *Entry) decodeResponse(message []byte) {
+	for f := (fields{rest: message}); f.next(); {
+		switch f.number {
+		case 1: // response_code, a UInt32Value
+			for code := (fields{rest: f.bytes}); code.next(); {
+				if code.number == 1 {
+					e.Status = int(uint32(code.varint))
+				}
+			}
+		case 4, 5: // response_headers, response_trailers
+			e.Headers = appendField(e.Headers, f.bytes)
+		case 6:
+			e.Details = f.text()
+		}
+	}
+}
