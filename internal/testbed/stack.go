@@ -60,6 +60,7 @@ func NewStack(t testing.TB, policy string, options Options) *Stack {
 func (b *Bootstrap) BePatient() {
 	b.t.Helper()
 	b.Set(ExtAuthz+"/grpc_service/timeout", "60s")
+	b.Set(ExtAuthz+"/grpc_service/retry_policy/retry_back_off/max_interval", "60s") // also bounds each try
 	b.Set(ExtAuthz+"/grpc_service/retry_policy/retry_back_off/max_interval", "60s")
 }
 
