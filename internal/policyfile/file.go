@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/sluice-limiter/sluice/internal/policy"
 )
@@ -86,6 +87,9 @@ var rejectionShape = object[policy.Rejection]{
 var messageShape = scalar("text", textShape.schema, func(text string) (string, error) {
 	if text = strings.TrimSpace(text); text == "" || len(text) > maxMessageBytes {
 		return "", fmt.Errorf("must be from 1 to %d bytes long", maxMessageBytes)
+	}
+	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }) {
+		return "", fmt.Errorf("%s holds a control character", quote(text))
 	}
 	return text, nil
 })

@@ -54,21 +54,23 @@ func Schema() ([]byte, error) {
 	root.Dialect = "https://json-schema.org/draft/2020-12/schema"
 	root.Title = "Sluice policy"
 	root.Definitions = map[string]*schema{}
-	root.collect(root.Definitions)
+	root.walk(func(s *schema) {
+		if s.definition != nil {
+			root.Definitions[s.name] = s.definition
+		}
+	})
 	text, err := json.MarshalIndent(root, "", "  ")
 	return append(text, '\n'), err
 }
 
-func (s *schema) collect(definitions map[string]*schema) {
+func (s *schema) walk(visit func(*schema)) {
 	if s == nil {
 		return
 	}
-	if s.definition != nil {
-		definitions[s.name] = s.definition
-	}
+	visit(s)
 	parts := slices.Concat([]*schema{s.definition, s.Items, s.PropertyNames}, s.AnyOf, s.OneOf)
 	parts = slices.AppendSeq(parts, maps.Values(s.Properties))
 	for _, part := range slices.AppendSeq(parts, maps.Values(s.PatternProperties)) {
-		part.collect(definitions)
+		part.walk(visit)
 	}
 }

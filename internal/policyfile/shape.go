@@ -58,8 +58,8 @@ var booleanShape = shape[bool]{
 var textShape = shape[string]{
 	&schema{AnyOf: []*schema{{Type: "string", MinLength: 1}, {Type: "number"}, {Type: "boolean"}}},
 	func(v value) string {
-		if v.is(scalarKind, "text") && (v.text == "" || strings.ContainsFunc(v.text, unicode.IsControl)) {
-			v.fail("must be one line of text, not %s", quote(v.text))
+		if v.is(scalarKind, "text") && (v.text == "" || v.text != strings.TrimSpace(v.text) || strings.ContainsFunc(v.text, unicode.IsControl)) {
+			v.fail("must be one line of text with no space around it, not %s", quote(v.text))
 		}
 		return v.text
 	},

@@ -2,6 +2,7 @@ package policyfile
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +14,7 @@ import (
 
 // parseTree returns the file's one document, or nil if it has a mistake that leaves nothing to read.
 func parseTree(data []byte, found *mistakes) *node {
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder := yaml.NewDecoder(bytes.NewReader(joinSurrogates(data)))
 	var root *node
 	for {
 		var document yaml.Node
@@ -39,6 +40,38 @@ func parseTree(data []byte, found *mistakes) *node {
 	}
 }
 
+var escapedPair = regexp.MustCompile(`\\\\|(?i:\\ud[89ab]..\\ud[c-f]..)`)
+
+// joinSurrogates respells the one thing that JSON has and YAML lacks: a character escaped as two UTF-16 halves.
+func joinSurrogates(data []byte) []byte {
+	if !json.Valid(bytes.TrimPrefix(data, []byte("\ufeff"))) {
+		return data
+	}
+	return escapedPair.ReplaceAllFunc(data, func(escape []byte) []byte {
+		var character string
+		if json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &character) != nil || character == `\` {
+			return escape
+		}
+		return []byte(character)
+	})
+}
+
+var strayNoBreak = regexp.MustCompile(`(^[ -]*|:)\x{a0}`)
+
+// strayText names what was pasted along with a policy and looks like structure, but is plain text to YAML.
+func strayText(text string) (cause string) {
+	switch {
+	case strayNoBreak.MatchString(text):
+		return "a no-break space (U+00A0), as copied from a web page; replace it with a plain space"
+	case strings.HasPrefix(text, "```"):
+		return "a Markdown fence; remove the lines with ```"
+	case strings.HasPrefix(strings.TrimSpace(text), "// "):
+		return "a comment starts with #, not //"
+	default:
+		return ""
+	}
+}
+
 var (
 	tabIndent     = regexp.MustCompile(`^[ -]*\t`)
 	unquotedParam = regexp.MustCompile(`[:,\[]\s*/[^\s,"']*\{\w+\}`)
@@ -55,6 +88,11 @@ func explainSyntax(data []byte, err error) (line int, cause string) {
 		return 1 + bytes.Count(data[:min(e.Mark.Index, len(data))], []byte("\n")), e.Message + "; save the file as plain UTF-8 text"
 	}
 	line = e.Mark.Line
+	for _, suspect := range []int{e.ContextMark.Line, line - 1, line} { // stray text runs on, and trips the parser later
+		if cause := strayText(string(lineOf(data, suspect))); cause != "" {
+			return suspect, cause
+		}
+	}
 	switch text := lineOf(data, line); {
 	case e.Stage == yaml.ScannerStage && tabIndent.Match(text) && (strings.Contains(e.Message, "tab ") || strings.Contains(e.Message, "any token")):
 		return line, "a tab in the indentation; YAML is indented with spaces"

@@ -67,6 +67,9 @@ func (e *expansion) node(y *yaml.Node) *node {
 	if !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!merge", "!!map", "!!seq"}, y.ShortTag()) {
 		e.fail(y, "the tag "+quote(y.Tag)+" has no meaning in a policy; if it is text, put it in quotes")
 	}
+	if cause := strayText(y.Value); cause != "" && y.Style == 0 {
+		e.stop(y, cause)
+	}
 	before := e.weight
 	e.weigh(y, nodeWeight+len(y.Value))
 	n := &node{kind: scalarKind, text: y.Value}
