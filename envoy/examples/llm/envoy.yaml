@@ -205,6 +205,22 @@ static_resources:
 
                   local seek_event, seek_token, read_string
 
+                  local function byte_set(characters)
+                    local set = {}
+                    for byte = 0, 255 do set[byte] = characters:find(string.char(byte), 1, true) ~= nil end
+                    return set
+                  end
+
+                  local TOKENS, STRING_STOPS = byte_set('{}":'), byte_set('"\\')
+
+                  -- Returns the last position before one of the bytes. LuaJIT compiles this loop, which it cannot do for a pattern.
+                  local function skip_until(bytes, piece, at)
+                    for i = at, #piece do
+                      if bytes[piece:byte(i)] then return i - 1 end
+                    end
+                    return #piece
+                  end
+
                   local function keep(reply, piece, from, to)
                     local room = MAX_TEXT - #reply.text
                     if room > 0 then reply.text = reply.text .. piece:sub(from, math.min(to, from + room - 1)) end
@@ -228,7 +244,7 @@ static_resources:
 
                   -- Commas and brackets need no attention, so an embedding's numbers are passed in one search.
                   function seek_token(reply, piece, at)
-                    local _, last = piece:find('^[^{}":]*', at)
+                    local last = skip_until(TOKENS, piece, at)
                     local token, objects = piece:sub(last + 1, last + 1), reply.objects
                     if type(reply.member) == "function" then
                       keep(reply, piece, at, last)
@@ -255,7 +271,7 @@ static_resources:
                   end
 
                   function read_string(reply, piece, at)
-                    local _, last = piece:find('^[^"\\]*', reply.escaped and at + 1 or at)
+                    local last = skip_until(STRING_STOPS, piece, reply.escaped and at + 1 or at)
                     local stop = piece:sub(last + 1, last + 1)
                     reply.escaped = stop == "\\"
                     if reply.objects[#reply.objects] then keep(reply, piece, at, reply.escaped and last + 1 or last) end
