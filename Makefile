@@ -20,7 +20,7 @@ demo: build need-envoy ## Show Sluice at work behind a real Envoy; ARGS=--once e
 # -count=1, because Go's test cache cannot see the programs that a test starts.
 test: need-envoy need-redis-server need-promtool need-helm need-docker-compose need-chromium ## Run the tests of every module
 	go test -race -count=1 -timeout 30m ./...
-	for module in $(filter-out .,$(MODULES)); do go -C $$module test -count=1 -timeout 30m ./... || exit; done
+	for module in $(filter-out .,$(MODULES)); do go -C $$module test -count=1 -timeout 30m -parallel 4 ./... || exit; done
 
 lint: need-golangci-lint ## Run go vet and golangci-lint on every module
 	lint=$(call tool,golangci-lint); for module in $(MODULES); do \
