@@ -1,0 +1,118 @@
+package rules
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+type identity struct {
+	name     string
+	sources  []source
+	revealed bool
+	slot     int
+}
+
+// slot is an identity as one request has it. Nothing in it points into the request.
+type slot struct {
+	epoch    uint64
+	source   int // the one that won, or -1
+	clarity  clarity
+	notes    notes
+	from, to int          // its values in evaluation.values
+	text     string       // the canonical value, unless the source is the client's address
+	network  netip.Prefix // that address
+	key      []byte
+}
+
+// anonymous is the key of a caller without the identity. No key space begins like it.
+var anonymous = []byte{0}
+
+func (s *slot) hasValue() bool { return s.source >= 0 && s.clarity < unreadable }
+
+// resolve finds the first source that is present. One that cannot be read is present, and gives the anonymous key:
+// passing on to the next would let the caller choose between two budgets of its own.
+func (e *evaluation) resolve(id *identity) *slot {
+	s := &e.slots[id.slot]
+	if s.epoch == e.epoch {
+		return s
+	}
+	*s = slot{epoch: e.epoch, source: -1, key: anonymous}
+	for i := range id.sources {
+		src := &id.sources[i]
+		if src.kind == fromClientIP {
+			if e.client.IsValid() {
+				e.setAddress(s, src, e.network)
+				s.source = i
+				break
+			}
+			continue
+		}
+		first := len(e.values)
+		if e.settle(s, src, first, e.read(src)) {
+			s.source = i
+			break
+		}
+	}
+	return s
+}
+
+// settle fills a slot from the values that a source has just given, and reports whether the source is present.
+func (e *evaluation) settle(s *slot, src *source, first int, c clarity) bool {
+	var text string
+	if values := e.values[first:]; len(values) > 0 {
+		text = src.canonical(values[0], &e.buf)
+		if src.kind <= fromBearer && slices.ContainsFunc(values[1:], func(v string) bool { return src.canonical(v, &e.buf) != text }) {
+			c = conflicted
+		}
+	}
+	switch {
+	case c == conflicted:
+		s.notes.conflict = src.conflict
+	case c == unreadable:
+		s.notes.bodyMissing = e.model.BodyMissing
+	case text == "":
+		return false
+	default:
+		e.setText(s, src, text)
+	}
+	s.clarity, s.from, s.to = c, first, len(e.values)
+	return true
+}
+
+// setText makes the key: the key space, the value's length and the value.
+func (e *evaluation) setText(s *slot, src *source, text string) {
+	start := len(e.buf)
+	e.buf = binary.AppendUvarint(append(e.buf, src.space...), uint64(len(text)))
+	s.text = e.buf.Keep(text)
+	s.key = slices.Clip(e.buf[start:])
+	if src.kind < fromClientIP && strings.IndexByte(text, ' ') >= 0 { // in a query, servers differ on whether + is a space
+		s.text = e.buf.Keep(text)
+		for i := len(s.key) - len(text); i < len(s.key); i++ {
+			if s.key[i] == ' ' {
+				s.key[i] = '+'
+			}
+		}
+	}
+}
+
+func (e *evaluation) setAddress(s *slot, src *source, network netip.Prefix) {
+	start := len(e.buf)
+	e.buf = appendAddress(append(append(e.buf, src.space...), byte(network.Addr().BitLen()/8)), network.Addr())
+	s.network, s.key = network, slices.Clip(e.buf[start:])
+}
+
+// show returns the value of a slot that has one.
+func (e *evaluation) show(s *slot) string {
+	if s.text == "" {
+		start := len(e.buf)
+		if s.network.IsSingleIP() {
+			e.buf = s.network.Addr().AppendTo(e.buf)
+		} else {
+			e.buf = s.network.AppendTo(e.buf)
+		}
+		s.text = e.buf.Since(start)
+	}
+	return s.text
+}
