@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-limiter/sluice/limits/internal/meter"
 	"github.com/sluice-limiter/sluice/limits/internal/store"
 )
 
@@ -68,11 +69,12 @@ func (s *Store) Reset(_ context.Context, spec *store.Counter, partition []byte) 
 	if c.used.Find(key) != nil {
 		c.used.Delete(key)
 	}
-	if c.heldBy(key) > 0 {
-		for _, l := range s.leases.open {
+	for _, leases := range []schedule{s.leases.open, s.leases.lapsed} {
+		for _, l := range leases {
 			for i := range l.holds {
-				if h := &l.holds[i]; h.Counter.ID == spec.ID && h.Key == key {
+				if h := &l.holds[i]; h.Key == key && h.Counter.ID == spec.ID {
 					s.free(h)
+					h.Mark = meter.Mark{}
 				}
 			}
 		}

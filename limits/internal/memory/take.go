@@ -69,6 +69,7 @@ func (s *Store) judge(t *store.Take, claim *store.Claim) spot {
 			s.changes++
 		}
 		copy(claim.State, at.row)
+		c.spec.Meter.SetRefill(claim.State, claim.Refill) // so that a peek has the wait that a take would
 	}
 	claim.Held = c.heldBy(at.key)
 	claim.Fits = !claim.Behind && claim.Used()+claim.Need() <= claim.Limit
@@ -81,7 +82,8 @@ func (at *spot) charge(claim *store.Claim, now int64, granted *lease) {
 		if at.row == nil {
 			at.row = c.states(at.key).Ensure(at.key)
 		}
-		mark = c.spec.Meter.Charge(at.row, now, claim.Cost, claim.Refill)
+		c.spec.Meter.Charge(at.row, now, claim.Cost, claim.Refill)
+		mark = c.spec.Meter.Mark(at.row, claim.Cost, claim.Held+claim.Cost)
 		copy(claim.State, at.row)
 	}
 	if granted != nil && claim.Counter.Leased() {

@@ -24,11 +24,19 @@ func (m *Meter) drain(s State, now int64) {
 	s[creditWord] = credit
 }
 
-// undrained is what the refill has left of the marked level. Refunding more could let a burst exceed the limit,
-// since the bucket may have been full in between.
-func (m *Meter) undrained(s State, mark Mark) int64 {
-	refilled, _ := mulAddDiv(max(s[timeWord]-mark.At, 0), s[refillWord], 0, m.Span)
-	return max(mark.Level-refilled, 0)
+// takeUndrained caps a refund at what the refill has left of the marked level, to the fraction of a token. Refunding
+// more could let a burst exceed the limit, since the bucket may have been full in between.
+func (m *Meter) takeUndrained(s State, amount int64, mark Mark) (taken int64) {
+	refilled, fraction := mulAddDiv(max(s[timeWord]-mark.At, 0), s[refillWord], 0, m.Span)
+	undrained := max(mark.Level-refilled, 0)
+	if amount < undrained || undrained == 0 {
+		return min(amount, undrained)
+	}
+	if s[creditWord] -= fraction; s[creditWord] < 0 {
+		s[creditWord] += m.Span
+		undrained--
+	}
+	return undrained
 }
 
 // timeToDrain is how long after the State's time excess tokens are back.

@@ -60,10 +60,10 @@ const (
 	creditWord   = 3
 )
 
-// Mark tells a later Refund where a charge went.
+// Mark tells a later Refund where a charge went. The zero Mark gets no refund.
 type Mark struct {
 	At    int64 // the State's time after the charge
-	Level int64 // what was used after the charge
+	Level int64 // the charge, and what was used before it that no other refund can take away
 }
 
 // Words is the length of the meter's State.
@@ -104,7 +104,7 @@ func (m *Meter) Advance(s State, now int64) {
 }
 
 // Charge adds amount, whatever the limit. A State at rest takes its phase from now. Only a bucket uses refill.
-func (m *Meter) Charge(s State, now, amount, refill int64) Mark {
+func (m *Meter) Charge(s State, now, amount, refill int64) {
 	amount = min(amount, MaxUsed-s[usedWord])
 	if amount > 0 && s[usedWord] == 0 {
 		s[timeWord] = m.Opening(now)
@@ -114,7 +114,15 @@ func (m *Meter) Charge(s State, now, amount, refill int64) Mark {
 		s[segmentWords] += amount
 	}
 	m.SetRefill(s, refill)
-	return Mark{At: s[timeWord], Level: s[usedWord]}
+}
+
+// Mark describes the charge of amount that was just made. held is the partition's open reservations, with this one.
+func (m *Meter) Mark(s State, amount, held int64) Mark {
+	firm := s[usedWord] - held
+	if m.IsBucket() && s[creditWord] > 0 {
+		firm-- // that token is partly back
+	}
+	return Mark{At: s[timeWord], Level: amount + max(firm, 0)}
 }
 
 // Refund takes back up to amount of the charge that made the mark, but nothing that time has returned already.
@@ -126,7 +134,7 @@ func (m *Meter) Refund(s State, amount int64, mark Mark) {
 	case Sliding:
 		amount = m.takeFromSegment(s, amount, mark)
 	case Smooth, Stepped:
-		amount = min(amount, m.undrained(s, mark))
+		amount = m.takeUndrained(s, amount, mark)
 	default:
 		if s[timeWord] != mark.At {
 			return

@@ -2,6 +2,9 @@ package meter
 
 import "time"
 
+// IsCalendar reports whether the meter has a Zone.
+func (m *Meter) IsCalendar() bool { return m.Kind == Day || m.Kind == Week || m.Kind == Month }
+
 // Opening is the time that a State at rest records when it is charged at now: for a window, its end.
 func (m *Meter) Opening(now int64) int64 {
 	switch m.Kind {

@@ -29,7 +29,7 @@ type Store interface {
 	// a tombstone. final must be quick, and must not call the store.
 	Settle(ctx context.Context, h Handle, final func(Hold) int64) (*Settlement, error)
 
-	// Reset forgets what a partition has used, and what open leases hold of it.
+	// Reset forgets what a partition has used, and what open leases hold of it. Earlier leases refund it nothing.
 	Reset(ctx context.Context, c *Counter, partition []byte) error
 
 	// Stats describes the store as a whole, with one entry in Stats.Counters for each of counters.

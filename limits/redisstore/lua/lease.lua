@@ -168,7 +168,7 @@ local function settle(request, at)
     if lease.open == 1 and p.serial == serial then
       hold(p, -amount)
     end
-    if kind ~= SLOTS and final < amount then
+    if kind ~= SLOTS and final < amount and p.serial == serial then
       refund(p, amount - final, mark_at, mark_level)
     elseif final > amount then
       charge(p, final - amount, refill)

@@ -75,7 +75,7 @@ local function set_refill(p, refill)
   return true
 end
 
--- Adds an amount above 0, whatever the limit. Afterwards p.time and p.used are the charge's mark.
+-- Adds an amount above 0, whatever the limit.
 local function charge(p, amount, refill)
   amount = min(amount, MAX_USED - p.used)
   if p.used > 0 then
@@ -95,6 +95,15 @@ local function charge(p, amount, refill)
   end
 end
 
+-- Returns the time and level that mark a reservation, once it is charged and held.
+local function mark(p, amount)
+  local firm = p.used - p.held
+  if is_bucket(p) and unpack_from('>d', p.tail, 9) > 0 then
+    firm = firm - 1
+  end
+  return p.time, amount + max(firm, 0)
+end
+
 -- Takes back up to amount of the charge with this mark, but nothing that time has returned already.
 local function refund(p, amount, mark_at, mark_level)
   if p.used == 0 then
@@ -110,8 +119,17 @@ local function refund(p, amount, mark_at, mark_level)
       add_to_segment(p, age / p.span, -amount)
     end
   elseif is_bucket(p) then
-    local refilled = mul_add_div(max(age, 0), unpack_from('>d', p.tail), 0, p.span)
-    amount = min(amount, max(mark_level - refilled, 0))
+    local refill, credit = unpack_from('>dd', p.tail)
+    local refilled, fraction = mul_add_div(max(age, 0), refill, 0, p.span)
+    local undrained = max(mark_level - refilled, 0)
+    if amount >= undrained and undrained > 0 then
+      credit = credit - fraction
+      if credit < 0 then
+        credit, undrained = credit + p.span, undrained - 1
+      end
+      p.tail = pack('>dd', refill, credit)
+    end
+    amount = min(amount, undrained)
   elseif age ~= 0 then
     return
   end

@@ -77,7 +77,7 @@ local function take(request, at)
     if peek == 1 then
       set_refill(p, claim.refill)
     elseif apply(claim, granted, with_lease) and claim.leased then
-      holds = holds .. pack(HOLD, i - 1, p.field, p.serial, claim.cost, claim.limit, claim.refill, p.time, p.used)
+      holds = holds .. pack(HOLD, i - 1, p.field, p.serial, claim.cost, claim.limit, claim.refill, mark(p, claim.cost))
       settled = p.kind == SLOTS and settled or 1
     end
     reply = reply .. pack('>BBdI4ddc0', claim.overflow and 1 or 0, claim.fits and 1 or 0, p.held,
