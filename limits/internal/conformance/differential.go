@@ -1,0 +1,150 @@
+package conformance
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice-limiter/sluice/limits/internal/meter"
+	"github.com/sluice-limiter/sluice/limits/internal/store"
+)
+
+const seeds, steps = 24, 300
+
+// Differential puts the same seeded, random operations to two stores, and wants the same answers and States.
+func Differential(t *testing.T, a, b Factory) {
+	for seed := range uint64(seeds) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			first, second := newWalk(t, a, seed), newWalk(t, b, seed)
+			var history []string
+			for range steps {
+				got, want := first.step(), second.step()
+				if got != want {
+					t.Fatalf("after\n%s\n\none store says\n%s\n\nand the other\n%s", strings.Join(history[max(len(history)-20, 0):], "\n"), got, want)
+				}
+				history = append(history, got)
+			}
+		})
+	}
+}
+
+// walk is a sequence of operations that depends on its seed alone, as long as the answers are the same.
+type walk struct {
+	*rig
+	random   *rand.Rand
+	scale    int64 // the size of limits
+	counters []*store.Counter
+	leases   []store.LeaseID
+}
+
+func newWalk(t *testing.T, factory Factory, seed uint64) *walk {
+	w := &walk{rig: newRig(t, factory), random: rand.New(rand.NewPCG(seed, 0))}
+	w.scale = []int64{4, 20, 30_000_000_000, meter.MaxCount}[seed%4]
+	w.now.Store(month.Opening(epoch) - minute)
+	for range 5 {
+		m := meter.Meter{Kind: meter.Fixed + meter.Kind(w.random.IntN(int(meter.Slots)))}
+		switch m.Kind {
+		case meter.Day, meter.Week, meter.Month:
+			m.Zone = time.UTC
+		case meter.Sliding:
+			m.Span, m.Segments = 1+w.random.Int64N(5*second), 1+w.random.IntN(6)
+		case meter.Fixed, meter.Smooth, meter.Stepped:
+			m.Span = 1 + w.random.Int64N(pick(w, 20*second, 20*second, meter.MaxSpan))
+		}
+		c := w.counter(m)
+		c.Settled, c.Shadow = m.Kind != meter.Slots && w.oneIn(2), w.oneIn(6)
+		// Stores may differ on whether a partition that is only held takes room. All overflow shares one address.
+		if !c.Settled && w.oneIn(2) {
+			c.MaxPartitions = 2
+		}
+		w.counters = append(w.counters, c)
+	}
+	return w
+}
+
+func (w *walk) oneIn(n int) bool { return w.random.IntN(n) == 0 }
+
+func pick[T any](w *walk, choices ...T) T { return choices[w.random.IntN(len(choices))] }
+
+func (w *walk) partition() string { return pick(w, "a", "a", "a", "b", "c", "") }
+
+func (w *walk) ref() store.Ref { return store.Ref{1, byte(w.random.IntN(8))} }
+
+func (w *walk) handle() store.Handle {
+	if len(w.leases) == 0 || w.oneIn(8) {
+		return store.Handle{Ref: w.ref()}
+	}
+	return store.Handle{ID: pick(w, w.leases[max(len(w.leases)-6, 0):]...)}
+}
+
+// step does one operation, and describes its answer.
+func (w *walk) step() string {
+	switch n := w.random.IntN(100); {
+	case n < 55:
+		return w.take()
+	case n < 72:
+		return w.settleSome()
+	case n < 78:
+		renewal, err := w.store.Renew(w.Context(), w.handle())
+		w.must(err)
+		return fmt.Sprint("renewal ", renewal)
+	case n < 80:
+		c, partition := pick(w, w.counters...), w.partition()
+		w.reset(c, partition)
+		return fmt.Sprintf("reset %s %q", c.Name, partition)
+	case n < 83:
+		stats := w.stats(w.counters...)
+		text := fmt.Sprint("open leases ", stats.OpenLeases, ", expired ", stats.ExpiredLeases, ", held")
+		for _, c := range stats.Counters {
+			text += fmt.Sprint(" ", c.Held)
+		}
+		return text
+	default:
+		span := pick(w, w.counters...).Meter.Span % hour
+		w.pass(pick(w, 1, span, w.random.Int64N(second), w.random.Int64N(second), w.random.Int64N(term), term))
+		if w.oneIn(25) {
+			w.pass(pick(w, store.SettleWithin, 24*hour))
+		}
+		return "time passes"
+	}
+}
+
+func (w *walk) take() string {
+	var claims []store.Claim
+	for _, i := range w.random.Perm(len(w.counters))[:1+w.random.IntN(3)] {
+		c := claim(w.counters[i], w.partition(), w.random.Int64N(w.scale/3+2), w.scale)
+		if w.oneIn(8) {
+			c.Limit = w.random.Int64N(w.scale)
+		}
+		if c.Refill > 0 && !c.Counter.Settled {
+			c.Refill = pick(w, 1, w.scale/3, w.scale/3, w.scale-1)
+		}
+		c.Behind = w.oneIn(30)
+		claims = append(claims, c)
+	}
+	t := w.request(claims...)
+	switch {
+	case w.oneIn(8):
+		t.Peek, t.Lease = true, store.LeaseID{}
+	case t.Lease != store.LeaseID{} && w.oneIn(4):
+		t.Ref, t.Note, t.Term = w.ref(), fmt.Sprint("note ", len(w.leases)), 1+w.random.Int64N(2*term)
+	}
+	if w.send(t).Granted && t.Lease != (store.LeaseID{}) {
+		w.leases = append(w.leases, t.Lease)
+	}
+	return describe(t)
+}
+
+func (w *walk) settleSome() string {
+	settlement := w.settleBy(w.handle(), pick(w, 0, w.random.Int64N(w.scale/3+1), w.random.Int64N(w.scale)))
+	if settlement == nil {
+		return "nothing to settle"
+	}
+	text := fmt.Sprintf("settled %q after %d", settlement.Note, settlement.Age)
+	for _, c := range settlement.Charges {
+		text += fmt.Sprintf("\n\t%s: %d of %d came to %d, used %d", c.Counter.Name, c.Amount, c.Limit, c.Final, c.Used)
+	}
+	return text
+}

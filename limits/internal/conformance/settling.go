@@ -1,0 +1,125 @@
+package conformance
+
+import (
+	"math"
+
+	"github.com/sluice-limiter/sluice/limits/internal/meter"
+	"github.com/sluice-limiter/sluice/limits/internal/store"
+)
+
+var settling = map[string]func(*rig){
+	"the final amount replaces the reservation": func(r *rig) {
+		for _, m := range timed {
+			for final, want := range map[int64]int64{-5: 0, 0: 0, 150: 150, 400: 400, 5000: 5000, math.MaxInt64: meter.MaxCount} {
+				c := r.budget(m)
+				r.granted(claim(c, "a", 100, 1000))
+				t := r.granted(claim(c, "a", 400, 1000))
+				equal(r, "Held", t.Claims[0].Held, 500)
+				charge := r.settle(t, final).Charges[0]
+				equal(r, "Amount, Limit, Final and Used",
+					[4]int64{charge.Amount, charge.Limit, charge.Final, charge.Used}, [4]int64{400, 1000, want, 100 + want})
+				r.used(c, "a", 100+want)
+				r.held(c, "a", 100)
+			}
+		}
+	},
+	"each reservation has its own final amount": func(r *rig) {
+		tokens, money := r.budget(fixed), r.budget(month)
+		money.Unit = "money"
+		t := r.granted(claim(tokens, "a", 10, 100), claim(r.counter(slots), "a", 1, 1), claim(money, "b", 50_000, 30_000_000_000))
+		finals := map[string]int64{tokens.Name + "tokens": 7, money.Name + "money": 29_999_999_999}
+		_, err := r.store.Settle(r.Context(), store.Handle{ID: t.Lease}, func(h store.Hold) int64 {
+			if !h.Counter.Settled {
+				r.Error("final was asked about a slot")
+			}
+			return finals[h.Counter.Name+h.Counter.Unit]
+		})
+		r.must(err)
+		r.used(tokens, "a", 7)
+		r.used(money, "b", 29_999_999_999)
+	},
+	"a partition that is refunded in full equals a new one": func(r *rig) {
+		for _, m := range timed {
+			c := r.budget(m)
+			t := r.granted(claim(c, "a", 1, 1))
+			r.pass(second)
+			r.settle(t, 0)
+			equal(r, "what is stored", r.stats(c).Counters[0], store.CounterStats{})
+			equal(r, "the phase", r.granted(claim(c, "a", 1, 1)).Claims[0].State[1], r.granted(claim(c, "b", 1, 1)).Claims[0].State[1])
+		}
+	},
+	"a refund never reaches a later window": func(r *rig) {
+		r.now.Store(month.Opening(epoch) - second)
+		for _, m := range []meter.Meter{month, fixed, sliding, smooth, stepped} {
+			c := r.budget(m)
+			t := r.granted(claim(c, "a", 10, 10))
+			r.pass(minute)
+			r.granted(claim(c, "a", 10, 10))
+			r.settle(t, 0)
+			r.used(c, "a", 10)
+		}
+	},
+	"a refund goes to the segment that was charged": func(r *rig) {
+		c := r.budget(sliding)
+		t := r.granted(claim(c, "a", 6, 10))
+		r.pass(20 * second)
+		r.granted(claim(c, "a", 4, 10))
+		r.settle(t, 1)
+		r.used(c, "a", 5)
+		r.pass(40 * second)
+		r.used(c, "a", 4)
+	},
+	"a bucket is not refunded what another refund let it refill": func(r *rig) {
+		c := r.budget(smooth)
+		first, later := r.granted(claim(c, "a", 5, 10)), r.granted(claim(c, "a", 5, 10))
+		r.settle(first, 0)
+		r.pass(minute / 2)
+		r.granted(claim(c, "a", 10, 10))
+		r.settle(later, 0)
+		r.used(c, "a", 10)
+	},
+	"a bucket that was never full is refunded in full": func(r *rig) {
+		c := r.budget(smooth)
+		r.settle(r.granted(claim(c, "a", 7, 10)), 7)
+		t := r.granted(claim(c, "a", 3, 10))
+		r.pass(minute / 2)
+		r.settle(t, 0)
+		r.used(c, "a", 2)
+	},
+	"a bucket's refund leaves no fraction to later charges": func(r *rig) {
+		c := r.budget(smooth)
+		t := r.granted(claim(c, "a", 1, 2))
+		r.pass(minute/2 - 1)
+		r.granted(claim(c, "a", 1, 2))
+		r.settle(t, 0)
+		r.pass(minute/2 - 1)
+		r.used(c, "a", 1)
+		r.pass(1)
+		r.used(c, "a", 0)
+	},
+	"an overrun is charged to the window that is open, even with no room": func(r *rig) {
+		c := r.budget(fixed)
+		c.MaxPartitions = 1
+		t := r.granted(claim(c, "a", 4, 10))
+		r.pass(minute + second)
+		r.granted(claim(c, "b", 1, 10))
+		r.settle(t, 30)
+		r.pass(minute - 1)
+		r.used(c, "a", 26)
+		r.pass(1)
+		r.used(c, "a", 0)
+	},
+	"overruns stop adding up at MaxUsed": func(r *rig) {
+		for _, m := range timed {
+			c := r.budget(m)
+			var takes []*store.Take
+			for range 6 {
+				takes = append(takes, r.granted(claim(c, "a", 1, 10)))
+			}
+			for _, t := range takes {
+				r.settle(t, meter.MaxCount)
+			}
+			r.used(c, "a", meter.MaxUsed)
+		}
+	},
+}
