@@ -12,6 +12,7 @@ import (
 var version = "dev"
 
 type cli struct {
+	Serve       serveCommand       `cmd:"" help:"Answer Envoy."`
 	Check       checkCommand       `cmd:"" help:"Check a policy file, and print its limits in plain words and its warnings."`
 	EnvoyConfig envoyConfigCommand `cmd:"" help:"Print the Envoy configuration that a policy needs."`
 	Version     versionCommand     `cmd:"" help:"Print the version."`

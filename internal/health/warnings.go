@@ -80,16 +80,27 @@ func (w *Warnings) Set(kind Kind, detail string, raised bool) {
 	}
 }
 
-// Report raises a kind with err as its detail, or clears it if err is nil.
-func (w *Warnings) Report(kind Kind, err error) {
-	if err == nil {
+// SetAll makes these a kind's only details. With none, it clears the kind.
+func (w *Warnings) SetAll(kind Kind, details []string) {
+	if len(details) == 0 {
 		w.Clear(kind, "")
 		return
 	}
 	w.mu.Lock()
-	w.details[kind] = slices.DeleteFunc(w.details[kind], func(d string) bool { return d != err.Error() })
+	w.details[kind] = slices.DeleteFunc(w.details[kind], func(d string) bool { return !slices.Contains(details, d) })
 	w.mu.Unlock()
-	w.Raise(kind, err.Error())
+	for _, detail := range details {
+		w.Raise(kind, detail)
+	}
+}
+
+// Report raises a kind with err as its only detail, or clears it if err is nil.
+func (w *Warnings) Report(kind Kind, err error) {
+	if err == nil {
+		w.Clear(kind, "")
+	} else {
+		w.SetAll(kind, []string{err.Error()})
+	}
 }
 
 // Raised reports whether a kind is raised.

@@ -1,0 +1,91 @@
+package server
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/sluice-limiter/sluice/internal/health"
+	"github.com/sluice-limiter/sluice/internal/live"
+	"github.com/sluice-limiter/sluice/internal/metrics"
+	"github.com/sluice-limiter/sluice/internal/statefile"
+	"github.com/sluice-limiter/sluice/limits"
+	"github.com/sluice-limiter/sluice/limits/redisstore"
+)
+
+const saveInterval = 5 * time.Second
+
+// counts is the limiter, and where it keeps what it has counted.
+type counts struct {
+	limiter  *limits.Limiter
+	redis    *redisstore.Store // or nil
+	file     *statefile.File   // or nil
+	warnings *health.Warnings
+}
+
+func openCounts(options *Options, warnings *health.Warnings, log *slog.Logger) (*counts, error) {
+	c, limiterOptions := &counts{warnings: warnings}, limits.Options{MaxWaiters: options.MaxWaiters}
+	password, err := readSecret(options.RedisPasswordFile)
+	if err != nil {
+		return nil, err
+	}
+	if options.RedisURL != "" {
+		c.redis, err = redisstore.Open(redisstore.Options{
+			URL: options.RedisURL, Password: password, Prefix: options.RedisPrefix, OnFailure: options.OnStoreFailure, Logger: log,
+		})
+		if err != nil {
+			return nil, err
+		}
+		limiterOptions.Store = c.redis
+	}
+	c.limiter = limits.New(limiterOptions)
+	if options.StateFile != "" {
+		c.file, err = statefile.Open(options.StateFile, c.limiter)
+	}
+	return c, err
+}
+
+func (c *counts) name() string {
+	switch {
+	case c.redis != nil:
+		return "Redis"
+	case c.file != nil:
+		return "in process, with a state file"
+	default:
+		return "in process"
+	}
+}
+
+func (c *counts) tend(current *live.Policy) {
+	c.limiter.Sweep()
+	if c.redis == nil {
+		return
+	}
+	status := c.redis.Status()
+	c.warnings.Set(health.StoreDown, "", !status.Up)
+	c.warnings.Set(health.StoreMayEvict, "", status.MayEvict)
+	c.warnings.Set(health.StoreNotPersistent, "", !status.Persistent && current.File.HasBudget())
+}
+
+// save writes the state file, if there is one and it is stale. A failure is also raised as a warning.
+func (c *counts) save(m *metrics.Metrics) error {
+	if c.file == nil || !c.file.Stale() {
+		return nil
+	}
+	err := c.file.Save()
+	if c.warnings.Report(health.StateNotSaved, err); err != nil {
+		m.FailedSaves.Inc()
+		return fmt.Errorf("state file: %w", err)
+	}
+	m.Saves.Inc()
+	return nil
+}
+
+func (c *counts) close() {
+	if c.redis != nil {
+		c.redis.Close()
+	}
+	if c.file != nil {
+		_ = c.file.Close() // only a lock, which ends with the process anyway
+	}
+}

@@ -1,0 +1,247 @@
+// Package server is the life of a serving process: it puts the parts together, keeps them tended, and stops them in order.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc"
+	grpchealth "google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/sluice-limiter/sluice/extauthz"
+	"github.com/sluice-limiter/sluice/internal/admin"
+	"github.com/sluice-limiter/sluice/internal/health"
+	"github.com/sluice-limiter/sluice/internal/live"
+	"github.com/sluice-limiter/sluice/internal/metrics"
+	"github.com/sluice-limiter/sluice/internal/usagelog"
+)
+
+const (
+	tendInterval = time.Second
+	// goAwayTime is for Envoy to learn that the connections are closing, so that it opens its next log stream elsewhere.
+	goAwayTime = 250 * time.Millisecond
+	// stopTimeout is for the calls in flight, and for the last settlements and usage lines.
+	stopTimeout = 3 * time.Second
+	// adminTimeout bounds a slow client of the admin port. Writing has no bound, since a profile takes as long as asked.
+	adminTimeout = 10 * time.Second
+)
+
+type server struct {
+	options  Options
+	log      *slog.Logger
+	warnings *health.Warnings
+	metrics  *metrics.Metrics
+	policies *live.Holder
+	reloader *reloader
+	counts   *counts
+	usageLog *usagelog.Log // or nil
+	service  *extauthz.Service
+
+	ready      atomic.Bool
+	grpcHealth *grpchealth.Server
+	grpc       *grpc.Server
+	admin      *http.Server
+}
+
+// Run serves until SIGTERM or SIGINT.
+func Run(options Options, version string) error {
+	if err := options.check(); err != nil {
+		return err
+	}
+	// Before anything slow, so that an early signal is not lost and does not kill.
+	stops, hangups := make(chan os.Signal, 2), make(chan os.Signal, 1)
+	signal.Notify(stops, syscall.SIGTERM, syscall.SIGINT)
+	signal.Notify(hangups, syscall.SIGHUP)
+	signal.Ignore(syscall.SIGPIPE) // a log's reader that went away must not end the process
+
+	s := &server{options: options, log: newLogger(options.LogFormat)}
+	if err := s.assemble(version); err != nil {
+		return err
+	}
+	defer s.counts.close()
+	failures := make(chan error, 2)
+	if err := s.listen(version, failures); err != nil {
+		return err
+	}
+
+	ctx, stopTending := context.WithCancel(context.Background())
+	var tending sync.WaitGroup
+	tending.Go(func() { s.watchPolicy(ctx, hangups) })
+	tending.Go(func() { every(ctx, tendInterval, func() { s.service.Tend(ctx) }) })
+	tending.Go(func() { every(ctx, tendInterval, func() { s.counts.tend(s.policies.Current()) }) })
+	tending.Go(func() { every(ctx, saveInterval, func() { _ = s.counts.save(s.metrics) }) })
+
+	var failure error
+	select {
+	case failure = <-failures:
+	case first := <-stops:
+		s.drain(first, stops)
+	}
+	s.stop()
+	stopTending()
+	tending.Wait()
+	return errors.Join(failure, s.counts.save(s.metrics))
+}
+
+func newLogger(format string) *slog.Logger {
+	if format == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, nil))
+}
+
+// assemble makes everything but the listeners.
+func (s *server) assemble(version string) (err error) {
+	s.warnings, s.policies = health.New(s.log), &live.Holder{}
+	s.metrics = metrics.New(version, s.policies, s.warnings)
+	s.reloader = &reloader{path: s.options.Config, policies: s.policies, metrics: s.metrics, warnings: s.warnings, log: s.log}
+	file, err := s.reloader.first()
+	if err != nil {
+		return err
+	}
+	if s.counts, err = openCounts(&s.options, s.warnings, s.log); err != nil {
+		return err
+	}
+	s.policies.Limiter = s.counts.limiter
+	if err := s.reloader.apply(file); err != nil {
+		return err
+	}
+	s.counts.tend(s.policies.Current())
+	if s.options.UsageLog != "" {
+		if s.usageLog, err = usagelog.Open(s.options.UsageLog, s.metrics.UsageLinesLost, s.warnings); err != nil {
+			return err
+		}
+	}
+	s.service = extauthz.New(extauthz.Config{
+		Policies: s.policies, Metrics: s.metrics, Warnings: s.warnings, Log: s.log, UsageLog: s.usageLog,
+		MaxBodyBytes: s.options.MaxBodyBytes, LogDenials: s.options.LogDenials, SharedStore: s.counts.redis != nil,
+	})
+	return nil
+}
+
+// listen starts both servers. If one ends, its error goes to failures.
+func (s *server) listen(version string, failures chan<- error) error {
+	transport, err := newCredentials(&s.options, s.warnings)
+	if err != nil {
+		return err
+	}
+	token, err := readSecret(s.options.AdminTokenFile)
+	if err != nil {
+		return err
+	}
+	adminListener, err := listenOn("--admin-listen", s.options.AdminListen)
+	if err != nil {
+		return err
+	}
+	grpcListener, err := listenOn("--listen", s.options.Listen)
+	if err != nil {
+		return err
+	}
+
+	s.grpcHealth = grpchealth.NewServer()
+	s.grpc = s.service.NewServer(grpc.Creds(transport),
+		// The default hangs up on an Envoy that is set to ping its connections.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second / 2, PermitWithoutStream: true}))
+	grpc_health_v1.RegisterHealthServer(s.grpc, s.grpcHealth)
+	reflection.Register(s.grpc)
+
+	address, isTCP := adminListener.Addr().(*net.TCPAddr)
+	s.admin = &http.Server{
+		Handler: admin.New(admin.Config{
+			Policies: s.policies, Warnings: s.warnings, Metrics: s.metrics.Handler(), Ready: s.ready.Load,
+			Token: cmp.Or(token, os.Getenv("SLUICE_ADMIN_TOKEN")), Loopback: !isTCP || address.IP.IsLoopback(),
+			Pprof: s.options.Pprof, Version: version, Store: s.counts.name(), Log: s.log,
+		}),
+		ReadHeaderTimeout: adminTimeout, ReadTimeout: adminTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+
+	s.ready.Store(true)
+	go func() { failures <- s.grpc.Serve(grpcListener) }()
+	go func() { failures <- s.admin.Serve(adminListener) }()
+	s.log.Info("Serving.", "version", version, "listen", grpcListener.Addr().String(), "admin", adminListener.Addr().String(),
+		"store", s.counts.name())
+	return nil
+}
+
+func (s *server) watchPolicy(ctx context.Context, hangups <-chan os.Signal) {
+	polls := time.Tick(pollInterval)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-polls:
+			s.reloader.poll()
+		case <-hangups:
+			if s.usageLog != nil {
+				s.usageLog.Reopen()
+			}
+			s.reloader.reload()
+		}
+	}
+}
+
+// drain turns unready, and after SIGTERM goes on serving while Envoy moves away. Another signal cuts that short.
+func (s *server) drain(first os.Signal, stops <-chan os.Signal) {
+	s.log.Info("Shutting down.", "signal", first.String())
+	s.ready.Store(false)
+	s.grpcHealth.Shutdown()
+	if first == syscall.SIGTERM {
+		select {
+		case <-time.After(s.options.Drain):
+		case <-stops:
+		}
+	}
+}
+
+// stop answers the waiters and closes both ports.
+func (s *server) stop() {
+	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	defer cancel()
+	s.policies.Limiter.Drain()
+	stopped := make(chan struct{})
+	go func() {
+		s.grpc.GracefulStop()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+	case <-time.After(goAwayTime):
+	}
+	s.service.Close(ctx)
+	select {
+	case <-stopped:
+	case <-ctx.Done():
+		s.grpc.Stop()
+	}
+	if s.usageLog != nil {
+		lastLines, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		s.usageLog.Close(lastLines)
+	}
+	_ = s.admin.Close()
+}
+
+func every(ctx context.Context, interval time.Duration, do func()) {
+	for ticks := time.Tick(interval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+			do()
+		}
+	}
+}
