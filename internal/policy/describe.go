@@ -46,8 +46,8 @@ func (l *Limit) describeAlgorithm() string {
 	}
 }
 
-// details are the lines that complete [Limit.Describe]: match, exemptions, cost, overrides, queue and rejection.
-func (l *Limit) details() []string {
+// Details are the lines that complete [Limit.Describe]: match, exemptions, cost, overrides, queue and rejection.
+func (l *Limit) Details() []string {
 	lines := []string{"applies to " + describeMatches(l.Match)}
 	add := func(when bool, format string, args ...any) {
 		if when {

@@ -10,7 +10,7 @@ import (
 func (p *Policy) Report() string {
 	var paragraphs []string
 	for _, l := range p.Limits {
-		paragraphs = append(paragraphs, l.Name+": "+l.Describe()+"\n  "+strings.Join(l.details(), "\n  "))
+		paragraphs = append(paragraphs, l.Name+": "+l.Describe()+"\n  "+strings.Join(l.Details(), "\n  "))
 	}
 	paragraphs = append(paragraphs, strings.Join(p.settings(), "\n"))
 	if warnings := p.Warnings(); len(warnings) > 0 {
