@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/sluice-limiter/sluice/internal/admin"
+	"github.com/sluice-limiter/sluice/internal/admin/client"
+)
+
+// adminFlags say how to reach a running Sluice. They read serve's variables, so beside it no flag is needed.
+type adminFlags struct {
+	Admin string `default:"http://127.0.0.1:9002" env:"SLUICE_ADMIN_LISTEN" placeholder:"URL" help:"The admin port, as a URL or HOST:PORT. The default is ${default}."`
+	JSON  bool   `help:"Print JSON."`
+}
+
+func (f adminFlags) client() client.Client {
+	return client.Client{URL: client.URL(f.Admin), JSON: f.JSON, Out: os.Stdout}
+}
+
+type tokenFlags struct {
+	adminFlags
+	AdminTokenFile string `env:"SLUICE_ADMIN_TOKEN_FILE" placeholder:"FILE" help:"A file with the admin token. Without it, SLUICE_ADMIN_TOKEN is used."`
+}
+
+func (f tokenFlags) authorized() (client.Client, error) {
+	c := f.client()
+	token, err := []byte(os.Getenv("SLUICE_ADMIN_TOKEN")), error(nil)
+	if f.AdminTokenFile != "" {
+		token, err = os.ReadFile(f.AdminTokenFile)
+	}
+	c.Token = strings.TrimSpace(string(token))
+	return c, err
+}
+
+type callerFlags struct {
+	Identities []string `arg:"" optional:"" sep:"none" name:"identity=value" help:"The caller, such as user=alice. An empty value is the anonymous caller."`
+	Limit      string   `placeholder:"NAME" help:"Only this limit."`
+	tokenFlags
+}
+
+func (f callerFlags) send(ask func(client.Client, context.Context, admin.Caller) error) error {
+	caller, err := client.ParseCaller(f.Identities, f.Limit)
+	if err != nil {
+		return err
+	}
+	c, err := f.authorized()
+	if err != nil {
+		return err
+	}
+	return ask(c, context.Background(), caller)
+}
+
+type inspectCommand struct{ callerFlags }
+
+func (c inspectCommand) Run() error { return c.send(client.Client.Inspect) }
+
+type resetCommand struct{ callerFlags }
+
+func (c resetCommand) Run() error { return c.send(client.Client.Reset) }
+
+type topCommand struct {
+	Limit []string `placeholder:"NAME" help:"Only these limits."`
+	Count int      `short:"n" default:"10" help:"Callers to list for each limit, at most 100."`
+	tokenFlags
+}
+
+func (c topCommand) Run() error {
+	authorized, err := c.authorized()
+	if err != nil {
+		return err
+	}
+	return authorized.Top(context.Background(), c.Limit, c.Count)
+}
+
+type healthCommand struct{ adminFlags }
+
+func (c healthCommand) Run() error { return c.client().Health(context.Background()) }
