@@ -49,7 +49,7 @@ func (e *Ending) Basis(usageHeader string) Basis {
 }
 
 // Budget is what the request costs a budget. Without final usage, stopping early must not be cheaper than finishing,
-// so it is the largest of the reservation, the usage so far and a guess.
+// so it is the larger of the reservation and the estimate.
 func (e *Ending) Budget(counts policy.Counts, usageHeader string, prices policy.Prices, reserved int64) int64 {
 	if amount, ok := e.headerUsage(usageHeader); ok {
 		return amount
@@ -58,7 +58,7 @@ func (e *Ending) Budget(counts policy.Counts, usageHeader string, prices policy.
 	case Reported:
 		return e.measure(counts, prices, e.Report.Tokens)
 	case Estimated:
-		return max(reserved, e.measure(counts, prices, e.Report.Tokens), e.measure(counts, prices, e.guess()))
+		return max(reserved, e.measure(counts, prices, e.estimate()))
 	default:
 		return 0
 	}
@@ -69,22 +69,25 @@ func (e *Ending) Refunds(on []policy.StatusRange) bool {
 	return e.Answered && slices.ContainsFunc(on, func(r policy.StatusRange) bool { return r.From <= e.Status && e.Status <= r.To })
 }
 
-// Tokens is what the reply reported or, for an estimate, the larger of that and the guess.
+// Tokens is what the reply reported, or else the estimate.
 func (e *Ending) Tokens() usage.Tokens {
-	guess, seen := e.guess(), e.Report.Tokens
-	switch basis := e.Basis(""); {
-	case basis == Refunded:
-		return usage.Tokens{}
-	case basis == Estimated && guess.Input+guess.Output > seen.Input+seen.Output:
-		return guess
+	switch e.Basis("") {
+	case Reported:
+		return e.Report.Tokens
+	case Estimated:
+		return e.estimate()
 	default:
-		return seen
+		return usage.Tokens{}
 	}
 }
 
-// guess counts an event of a stream as one token. A reply's bytes would be some 75 times too many.
-func (e *Ending) guess() usage.Tokens {
-	return usage.Tokens{Input: min(max(e.RequestBytes, 0)/bytesPerToken, usage.MaxCount), Output: e.Report.Events}
+// estimate raises the usage so far to a guess, input and output apart: a cut Anthropic stream has its exact input and
+// an output of 1. An event of a stream counts as one token. A reply's bytes would be some 75 times too many.
+func (e *Ending) estimate() usage.Tokens {
+	t := e.Report.Tokens
+	t.Input = max(t.Input, min(e.RequestBytes/bytesPerToken, usage.MaxCount))
+	t.Output = max(t.Output, e.Report.Events)
+	return t
 }
 
 func (e *Ending) headerUsage(name string) (int64, bool) {
