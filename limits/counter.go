@@ -2,8 +2,6 @@ package limits
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -70,7 +68,7 @@ func (l Limit) config() (*config, error) {
 	}
 	c := &config{
 		Counter: store.Counter{
-			ID: counterID(l.Name, l.Unit, p.meter), Name: l.Name, Unit: l.Unit, Meter: p.meter,
+			ID: store.NewCounterID(l.Name, l.Unit, p.meter), Name: l.Name, Unit: l.Unit, Meter: p.meter,
 			MaxPartitions: cmp.Or(l.MaxPartitions, DefaultMaxPartitions), Settled: l.Settled, Shadow: l.Shadow,
 		},
 		limit: p.limit, refill: p.refill, lease: p.lease,
@@ -80,12 +78,6 @@ func (l Limit) config() (*config, error) {
 		c.queue.MaxWait = cmp.Or(c.queue.MaxWait, DefaultMaxWait)
 	}
 	return c, nil
-}
-
-// counterID is stored, so what goes into it cannot change.
-func counterID(name, unit string, m meter.Meter) store.CounterID {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %d %d %q", name, unit, m.Kind, m.Span, m.Segments, m.Zone.String()))
-	return store.CounterID(binary.BigEndian.Uint64(sum[:]))
 }
 
 // observeHold moves the mean an eighth of the way. Of two updates at once one may be lost, which an estimate can bear.

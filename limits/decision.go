@@ -76,6 +76,7 @@ func (l *Limiter) decision(r *Request) Decision {
 	}
 
 	d := Decision{Results: r.results}
+	var allAhead []order
 	for i := range t.Claims {
 		claim := &t.Claims[i]
 		switch {
@@ -85,15 +86,19 @@ func (l *Limiter) decision(r *Request) Decision {
 				d.Never, d.RetryAfter, d.Cause = true, 0, i
 			}
 		default:
-			var ahead []demand
-			if r.configs[i].queue.Limit > 0 && claim.Cost > 0 {
+			var ahead []order
+			if r.configs[i].queue.Limit > 0 {
 				ahead = l.lines.ahead(lineOf(claim), nil)
+				allAhead = append(allAhead, ahead...)
 			}
 			wait := retryAfter(claim, t.Now, ahead, r.Claims[i].counter.meanHold())
 			if r.results[i].RetryAfter = wait; !d.Never && wait > d.RetryAfter {
 				d.RetryAfter, d.Cause = wait, i
 			}
 		}
+	}
+	if len(allAhead) > 0 && len(t.Claims) > 1 && !d.Never {
+		d.RetryAfter = max(d.RetryAfter, timeToFitAll(t, allAhead))
 	}
 	return d
 }

@@ -1,6 +1,7 @@
 package limits
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,14 +9,35 @@ import (
 	"github.com/sluice-limiter/sluice/limits/internal/store"
 )
 
-// demand is what a waiter asks of the limit in whose queue it stands.
-type demand struct{ cost, limit int64 }
+// order is what a waiter will take when it is served. It is not changed once a line has it.
+type order struct {
+	rank    int64     // lower ranks are served first
+	until   time.Time // when the waiter gives up
+	demands []demand
+}
+
+// demand is what a waiter asks of one partition.
+type demand struct {
+	line        lineKey
+	cost, limit int64
+	queues      bool // or else the waiter leaves if this does not fit
+}
+
+// of returns the demand on a claim's partition, which is zero if there is none.
+func (o *order) of(claim *store.Claim) demand {
+	for _, d := range o.demands {
+		if d.line == lineOf(claim) {
+			return d
+		}
+	}
+	return demand{}
+}
 
 // retryAfter is the wait to advertise for a refused claim that can fit, if the waiters ahead are served first.
-func retryAfter(claim *store.Claim, now int64, ahead []demand, meanHold time.Duration) time.Duration {
+func retryAfter(claim *store.Claim, now int64, ahead []order, meanHold time.Duration) time.Duration {
 	wanted := claim.Need()
-	for _, d := range ahead {
-		wanted = min(wanted+d.cost, meter.MaxUsed)
+	for i := range ahead {
+		wanted = min(wanted+ahead[i].of(claim).cost, meter.MaxUsed)
 	}
 	if claim.Counter.Meter.Kind == meter.Slots {
 		// When all slots are taken, one comes free every meanHold/Limit.
@@ -23,11 +45,19 @@ func retryAfter(claim *store.Claim, now int64, ahead []demand, meanHold time.Dur
 		estimate := min(float64(meanHold)*float64(missing)/float64(claim.Limit), float64(MaxDuration))
 		return max(time.Duration(estimate), time.Millisecond)
 	}
-	wait := timeToFit(claim, now, ahead)
+	wait := timeToFit(now, ahead, *claim)
 	if fitsWithoutLeases(claim, wanted) {
 		wait = min(wait, max(meanHold, time.Millisecond))
 	}
 	return max(wait, time.Microsecond)
+}
+
+// timeToFitAll is the wait for all of t's limits that time alone decides, since the waiters ahead in one limit's queue
+// also use up the others.
+func timeToFitAll(t *store.Take, ahead []order) time.Duration {
+	slices.SortFunc(ahead, func(a, b order) int { return cmp.Compare(a.rank, b.rank) })
+	claims := slices.DeleteFunc(slices.Clone(t.Claims), func(c store.Claim) bool { return c.Counter.Shadow || c.Held > 0 })
+	return timeToFit(t.Now, ahead, claims...)
 }
 
 // fitsWithoutLeases reports whether there are open leases, and wanted would fit if they all gave everything back.
@@ -35,21 +65,46 @@ func fitsWithoutLeases(claim *store.Claim, wanted int64) bool {
 	return claim.Held > 0 && max(claim.Used()-claim.Held, 0)+wanted <= claim.Limit
 }
 
-// timeToFit plays the queue forward on a copy of the state, and returns when time alone lets the claim in.
-// For slots, which time does not free, it is zero.
-func timeToFit(claim *store.Claim, now int64, ahead []demand) time.Duration {
-	m, state, at := &claim.Counter.Meter, claim.State, now
-	if m.Kind == meter.Slots {
-		return 0
-	}
+// timeToFit plays the queue forward, and returns when time alone lets the claims in. It overwrites the claims, but not
+// their States. Slots, which time does not free, add nothing.
+func timeToFit(now int64, ahead []order, claims ...store.Claim) time.Duration {
+	claims = slices.DeleteFunc(claims, func(c store.Claim) bool { return c.Counter.Meter.Kind == meter.Slots })
+	at, wait := now, int64(0)
 	if len(ahead) > 0 {
-		state = slices.Clone(state)
+		at = serve(now, ahead, claims)
 	}
-	for _, d := range ahead {
-		at = min(at+m.Until(state, at, d.limit-d.cost), now+meter.MaxSpan)
-		m.Advance(state, at)
-		m.Charge(state, at, d.cost, claim.Refill)
+	for i := range claims {
+		c := &claims[i]
+		wait = max(wait, c.Counter.Meter.Until(c.State, at, c.Limit-c.Need()))
 	}
-	at += m.Until(state, at, claim.Limit-claim.Need())
-	return time.Duration(min(at-now, meter.MaxSpan)) * time.Microsecond
+	return time.Duration(min(at+wait-now, meter.MaxSpan)) * time.Microsecond
+}
+
+// serve charges copies of the claims' States for each waiter that will be served, and returns when the last one is.
+func serve(now int64, ahead []order, claims []store.Claim) (at int64) {
+	for i := range claims {
+		claims[i].State = slices.Clone(claims[i].State)
+	}
+	at = now
+	for _, o := range ahead {
+		var queued, unqueued int64
+		for i := range claims {
+			switch c, d := &claims[i], o.of(&claims[i]); {
+			case d.queues:
+				queued = max(queued, c.Counter.Meter.Until(c.State, at, d.limit-d.cost))
+			case d.cost > 0:
+				unqueued = max(unqueued, c.Counter.Meter.Until(c.State, at, d.limit-d.cost))
+			}
+		}
+		if unqueued > queued || at+queued-now > (time.Until(o.until)+handover).Microseconds() {
+			continue
+		}
+		at += queued
+		for i := range claims {
+			c := &claims[i]
+			c.Counter.Meter.Advance(c.State, at)
+			c.Counter.Meter.Charge(c.State, at, o.of(c).cost, c.Refill)
+		}
+	}
+	return at
 }

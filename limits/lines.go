@@ -50,7 +50,7 @@ type waiter struct {
 type place struct {
 	line        lineKey
 	counter     *Counter
-	demand      demand
+	order       order
 	weight      int64
 	capacity    int64
 	newestFirst bool
@@ -88,7 +88,12 @@ func (l *line) head() *waiter {
 func (ls *lines) stand(w *waiter, p place) bool {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
+	if l := ls.byKey[p.line]; l != nil && l.newestFirst != p.newestFirst { // the limit was redefined
+		l.newestFirst = p.newestFirst
+		l.head().signal()
+	}
 	if w.standing && w.place.line == p.line {
+		w.place.order = p.order
 		return true
 	}
 	ls.remove(w)
@@ -97,11 +102,11 @@ func (ls *lines) stand(w *waiter, p place) bool {
 	}
 	l := ls.byKey[p.line]
 	if l == nil {
-		l = &line{}
+		l = &line{newestFirst: p.newestFirst}
 		ls.byKey[p.line] = l
 	}
 	at, _ := slices.BinarySearchFunc(l.waiters, w, func(a, b *waiter) int { return cmp.Compare(a.arrival, b.arrival) })
-	l.waiters, l.weight, l.newestFirst = slices.Insert(l.waiters, at, w), l.weight+p.weight, p.newestFirst
+	l.waiters, l.weight = slices.Insert(l.waiters, at, w), l.weight+p.weight
 	w.place, w.standing = p, true
 	ls.waiting.Add(1)
 	p.counter.waiters.Add(1)
@@ -184,8 +189,8 @@ func (ls *lines) anyBefore(key lineKey, w *waiter) bool {
 	return l != nil && (w == nil || l.waiters[0].arrival < w.arrival)
 }
 
-// ahead returns the demands of a line's waiters that arrived before w, in the order of service. A nil w is a newcomer.
-func (ls *lines) ahead(key lineKey, w *waiter) (demands []demand) {
+// ahead returns the orders of a line's waiters that arrived before w, in the order of service. A nil w is a newcomer.
+func (ls *lines) ahead(key lineKey, w *waiter) (orders []order) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	l := ls.byKey[key]
@@ -194,11 +199,15 @@ func (ls *lines) ahead(key lineKey, w *waiter) (demands []demand) {
 	}
 	for _, other := range l.waiters {
 		if w == nil || other.arrival < w.arrival {
-			demands = append(demands, other.place.demand)
+			o := other.place.order
+			if o.rank = int64(other.arrival); l.newestFirst {
+				o.rank = -o.rank
+			}
+			orders = append(orders, o)
 		}
 	}
 	if l.newestFirst {
-		slices.Reverse(demands)
+		slices.Reverse(orders)
 	}
-	return demands
+	return orders
 }

@@ -12,6 +12,9 @@ const (
 	pollInterval = 250 * time.Millisecond
 	// deadlineMargin is how long before its context's deadline a waiter gives up, at most a quarter of the time left.
 	deadlineMargin = 100 * time.Millisecond
+	// handover is how long past MaxWait a waiter may stay for its last try, while those before it have theirs. Without
+	// it, a burst whose MaxWait ends just as its window does would be refused for standing behind its own head.
+	handover = 100 * time.Millisecond
 )
 
 // Wait is like Allow, but holds the request while every limit that refuses it has a [Queue] or a Grace.
@@ -20,6 +23,9 @@ const (
 // delivered, or as soon as it is clear that the wait cannot end in time. If ctx is cancelled it returns ctx's error,
 // and has taken nothing.
 func (l *Limiter) Wait(ctx context.Context, r *Request) (Decision, error) {
+	if err := ctx.Err(); err != nil {
+		return Decision{}, err
+	}
 	if err := l.try(ctx, r, nil, false); err != nil {
 		return Decision{}, err
 	}
@@ -67,7 +73,8 @@ type stay struct {
 type turn struct {
 	claim int
 	wait  time.Duration // until time alone makes room there, or zero if it does not
-	until time.Time
+	until time.Time     // when it gives up
+	last  time.Time     // when it gives up if it is not yet the head
 }
 
 // run leaves the store's last answer in the request.
@@ -84,7 +91,7 @@ func (s *stay) run(ctx context.Context) (waited time.Duration, err error) {
 			return waited, nil
 		}
 		next, ok := s.choose(now, current)
-		if !ok || !l.lines.stand(s.waiter, r.place(next.claim)) {
+		if !ok || !l.lines.stand(s.waiter, r.place(next)) {
 			return waited, nil
 		}
 		current = next.claim
@@ -106,21 +113,21 @@ func (s *stay) run(ctx context.Context) (waited time.Duration, err error) {
 // else the one where it stands, so as to keep its place; else the slowest. It fails if any cannot be met in time.
 func (s *stay) choose(now time.Time, current int) (next turn, ok bool) {
 	r := s.request
-	until, best := s.deadline, time.Duration(-1)
+	until, last, best, graced := s.deadline, s.deadline, time.Duration(-1), false
 	for i := range r.take.Claims {
 		claim, defined := &r.take.Claims[i], r.configs[i]
 		if !denies(claim) {
 			continue
 		}
-		var ahead []demand
+		var ahead []order
 		if defined.keepsOrder() {
 			ahead = s.limiter.lines.ahead(lineOf(claim), s.waiter)
 		}
-		wait := timeToFit(claim, r.take.Now, ahead)
+		wait := timeToFit(r.take.Now, ahead, *claim)
 		end, rank := s.arrived.Add(defined.queue.MaxWait), wait
 		switch {
 		case defined.queue.Limit == 0:
-			s.graceBegan = cmp.Or(s.graceBegan, now)
+			s.graceBegan, graced = cmp.Or(s.graceBegan, now), true
 			end, rank = s.graceBegan.Add(defined.grace), MaxDuration+2
 		case i == current:
 			rank = MaxDuration + 1
@@ -129,18 +136,30 @@ func (s *stay) choose(now time.Time, current int) (next turn, ok bool) {
 		if !now.Before(end) || now.Add(wait).After(end) && !fitsWithoutLeases(claim, claim.Cost) {
 			return turn{}, false
 		}
-		if until = earlier(until, end); rank > best {
+		if until = earlier(until, end); defined.keepsOrder() {
+			end = end.Add(handover)
+		}
+		if last = earlier(last, end); rank > best {
 			next, best = turn{claim: i, wait: wait}, rank
 		}
 	}
-	next.until = until
+	if !graced {
+		s.graceBegan = time.Time{}
+	}
+	next.until, next.last = until, last
 	return next, true
 }
 
-// place is the queue of claim i or, without one, the line of those in its grace.
-func (r *Request) place(i int) place {
-	claim, queue := &r.take.Claims[i], r.configs[i].queue
-	p := place{line: lineOf(claim), counter: r.Claims[i].counter, demand: demand{claim.Cost, claim.Limit}, weight: 1, capacity: claim.Limit}
+// place is the queue of the turn's claim or, without one, the line of those in its grace.
+func (r *Request) place(t turn) place {
+	claim, queue := &r.take.Claims[t.claim], r.configs[t.claim].queue
+	p := place{line: lineOf(claim), counter: r.Claims[t.claim].counter, weight: 1, capacity: claim.Limit}
+	p.order.until = t.until
+	for i := range r.take.Claims {
+		if c := &r.take.Claims[i]; c.Cost > 0 && !c.Counter.Shadow {
+			p.order.demands = append(p.order.demands, demand{lineOf(c), c.Cost, c.Limit, r.configs[i].queue.Limit > 0})
+		}
+	}
 	if queue.Limit > 0 {
 		p.weight, p.capacity, p.newestFirst = claim.Cost, queue.Limit, queue.NewestFirst
 	}
@@ -159,7 +178,7 @@ func (s *stay) sleep(ctx context.Context, t turn) (pushedOut bool, err error) {
 		case <-time.After(nap):
 		}
 		head, pushedOut := lines.status(s.waiter)
-		nap = time.Until(t.until)
+		nap = time.Until(t.last)
 		if head || pushedOut || nap <= 0 || ctx.Err() != nil || s.limiter.isDraining() {
 			return pushedOut, ctx.Err()
 		}

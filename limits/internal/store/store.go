@@ -5,7 +5,10 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
+	"fmt"
 
 	"github.com/sluice-limiter/sluice/limits/internal/meter"
 )
@@ -42,6 +45,12 @@ type Store interface {
 
 // CounterID is a hash of a limit's name, unit and meter. Counts belong to it, so they survive any other change.
 type CounterID uint64
+
+// NewCounterID is stored, so what goes into it cannot change.
+func NewCounterID(name, unit string, m meter.Meter) CounterID {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %d %d %q", name, unit, m.Kind, m.Span, m.Segments, m.Zone.String()))
+	return CounterID(binary.BigEndian.Uint64(sum[:]))
+}
 
 // Counter is the part of a limit that a store needs. It is immutable; a redefined limit is a new value with the same ID.
 type Counter struct {
