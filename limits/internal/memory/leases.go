@@ -59,7 +59,8 @@ func (ls *leases) schedule(l *lease) *schedule {
 
 func (ls *leases) add(l *lease) {
 	ls.byID[l.id] = l
-	if l.ref != (store.Ref{}) {
+	// A snapshot has its leases in any order.
+	if other := ls.byRef[l.ref]; l.ref != (store.Ref{}) && (other == nil || other.granted <= l.granted) {
 		ls.byRef[l.ref] = l
 	}
 	heap.Push(ls.schedule(l), l)

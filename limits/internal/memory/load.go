@@ -29,7 +29,7 @@ func (s *Store) Load(snapshot []byte) error {
 		if err := decoder.Decode(&p); err != nil {
 			return fmt.Errorf("%w: %w", errDamaged, err)
 		}
-		if !loaded.rows(p.Counter, p.Rows) || !loaded.leaseBatch(p.Leases) {
+		if !loaded.rows(p.Counter, p.Rows) || !loaded.leaseBatch(p.Leases) || !within(p.Now, meter.MaxTime) {
 			return fmt.Errorf("%w: it holds an impossible value", errDamaged)
 		}
 		if p.Secret != nil {
@@ -66,17 +66,14 @@ type loader struct {
 }
 
 func (l loader) spec(saved savedCounter) (*store.Counter, bool) {
-	spec := l.specs[saved]
-	if spec == nil {
-		spec = saved.restore()
-		l.specs[saved] = spec
+	if spec := l.specs[saved]; spec != nil {
+		return spec, true
 	}
-	if !spec.Meter.Valid() {
-		return nil, false
-	}
-	known := l.counter(spec)
-	return spec, known.spec.Meter.Kind == spec.Meter.Kind && known.spec.Meter.Words() == spec.Meter.Words() &&
-		(known.hasState() || !spec.Settled)
+	spec := saved.restore()
+	l.specs[saved] = spec
+	// Rows are found by the ID, so it must promise their shape.
+	return spec, spec.Meter.Valid() && spec.ID == store.NewCounterID(spec.Name, spec.Unit, spec.Meter) &&
+		(spec.Meter.Kind != meter.Slots || !spec.Settled)
 }
 
 func (l loader) rows(saved *savedCounter, rows []int64) bool {
@@ -101,13 +98,17 @@ func (l loader) rows(saved *savedCounter, rows []int64) bool {
 
 func (l loader) leaseBatch(batch []savedLease) bool {
 	for _, saved := range batch {
+		if !within(saved.Granted, meter.MaxTime) || !within(saved.Term, meter.MaxSpan) || l.leases.byID[saved.ID] != nil {
+			return false
+		}
 		restored := &lease{
 			id: saved.ID, ref: saved.Ref, note: saved.Note,
 			granted: saved.Granted, term: saved.Term, end: saved.End, lapsed: saved.Lapsed,
 		}
 		for _, h := range saved.Holds {
 			spec, ok := l.spec(h.Counter)
-			if !ok || h.Amount < 1 || h.Amount > meter.MaxCount || spec.Meter.IsBucket() && h.Refill < 1 {
+			if !ok || h.Amount < 1 || h.Amount > meter.MaxCount || h.Open && saved.Lapsed ||
+				!within(h.Refill, meter.MaxCount) || spec.Meter.IsBucket() && h.Refill == 0 {
 				return false
 			}
 			key, mark := store.Key{Hi: h.KeyHi, Lo: h.KeyLo}, meter.Mark{At: h.MarkAt, Level: h.MarkLevel}
@@ -123,3 +124,5 @@ func (l loader) leaseBatch(batch []savedLease) bool {
 	}
 	return true
 }
+
+func within(n, most int64) bool { return n >= 0 && n <= most }

@@ -57,8 +57,8 @@ func saveCounter(c *store.Counter) savedCounter {
 
 func (c savedCounter) restore() *store.Counter {
 	zone, err := time.LoadLocation(c.Zone)
-	if err != nil {
-		zone = time.UTC // a zone made by the program: its own Counter takes over at the first Take
+	if err != nil || zone.String() != c.Zone {
+		zone = time.FixedZone(c.Zone, 0) // a zone made by the program: its own Counter takes over at the first Take
 	}
 	return &store.Counter{
 		ID: store.CounterID(c.ID), Name: c.Name, Unit: c.Unit, Settled: c.Settled,

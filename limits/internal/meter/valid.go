@@ -5,6 +5,9 @@ import "slices"
 // MaxSegments is the most segments of a sliding window.
 const MaxSegments = 1000
 
+// MaxTime, in the year 2255, is the latest time that is read from outside.
+const MaxTime = 1 << 53
+
 // Valid reports whether a Meter that was read from outside is safe to use.
 func (m *Meter) Valid() bool {
 	switch m.Kind {
@@ -21,6 +24,21 @@ func (m *Meter) Valid() bool {
 
 // ValidState reports whether a State that was read from outside is safe to use with the meter.
 func (m *Meter) ValidState(s State) bool {
-	return m.Kind != Slots && len(s) == m.Words() && slices.Min(s) >= 0 && s[usedWord] <= MaxUsed &&
-		(!m.IsBucket() || s[usedWord] == 0 || s[refillWord] > 0 && s[creditWord] < m.Span)
+	if m.Kind == Slots || len(s) != m.Words() || slices.Min(s) < 0 || slices.Max(s) > MaxTime || s[usedWord] > MaxUsed {
+		return false
+	}
+	switch {
+	case s[usedWord] == 0:
+		return slices.Max(s) == 0
+	case m.IsBucket():
+		return s[refillWord] > 0 && s[creditWord] < m.Span
+	case m.Kind == Sliding:
+		var sum int64
+		for _, count := range s[segmentWords:] {
+			sum += count
+		}
+		return sum == s[usedWord]
+	default:
+		return true
+	}
 }
