@@ -3,6 +3,7 @@ package redisstore
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -65,10 +66,7 @@ func (s *Store) connect(ctx context.Context, options valkey.ClientOption, nodes 
 		return nil, err
 	}
 	l := newLink(ctx, client, s.names, &s.view, s.tuning)
-	if _, err = l.stats(nil); err == nil {
-		err = s.describeServer(l)
-	}
-	if err != nil {
+	if err := s.describeServer(l); err != nil {
 		l.end(err)
 		return nil, context.Cause(l.ctx)
 	}
@@ -79,7 +77,7 @@ func (s *Store) connect(ctx context.Context, options valkey.ClientOption, nodes 
 // keepUp returns why the link ended.
 func (s *Store) keepUp(l *link) error {
 	for round := 1; sleep(l.ctx, s.tuning.upkeep); round++ {
-		_, err := l.stats(nil)
+		_, err := l.stats(nil, math.MaxInt)
 		if err == nil && round%upkeepsPerDescription == 0 {
 			err = s.describeServer(l)
 		}

@@ -23,6 +23,9 @@ const (
 	Deny FailureMode = "deny"
 )
 
+// runsPerStats bounds how long Stats waits for what time has ended to be counted out.
+const runsPerStats = 20
+
 var _ store.Store = (*Store)(nil)
 
 // Key hashes a partition as the store that decides just now does.
@@ -83,7 +86,7 @@ func (s *Store) Reset(ctx context.Context, c *store.Counter, partition []byte) e
 
 // Stats describes the server's counts, and the leases of both the server and the process.
 func (s *Store) Stats(ctx context.Context, counters []*store.Counter) (store.Stats, error) {
-	stats, err := s.link().stats(counters)
+	stats, err := s.link().stats(counters, runsPerStats)
 	if err != nil {
 		return store.Stats{}, err
 	}

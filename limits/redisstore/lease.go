@@ -87,7 +87,7 @@ func readLease(u *unpacker) (*store.Settlement, error) {
 		for described := -1; described != claim && !u.short; { // a claim that took nothing has no hold
 			described, h.Counter = u.length(), readCounter(u)
 		}
-		if u.short || holds.short {
+		if u.short || holds.short || !h.Counter.Meter.Valid() {
 			return nil, errDamagedLease
 		}
 		h.Counter.ID = id
@@ -105,8 +105,7 @@ func describeCounter(p *packer, c *store.Counter, now int64) {
 	p.byte(byte(c.Meter.Kind))
 	p.number(c.Meter.Span)
 	p.uint16(uint16(c.Meter.Segments))
-	p.bool(c.Meter.Zone != nil)
-	if zone := c.Meter.Zone; zone != nil {
+	if zone := c.Meter.Zone; c.Meter.IsCalendar() {
 		p.text(zone.String())
 		p.number(now)
 		p.number(int64(offsetAt(zone, now)))
@@ -116,7 +115,7 @@ func describeCounter(p *packer, c *store.Counter, now int64) {
 func readCounter(u *unpacker) *store.Counter {
 	c := &store.Counter{Name: u.text(), Unit: u.text(), MaxPartitions: int(u.number()), Settled: u.bool(), Shadow: u.bool()}
 	c.Meter = meter.Meter{Kind: meter.Kind(u.byte()), Span: u.number(), Segments: int(u.unsigned(2))}
-	if u.bool() {
+	if c.Meter.IsCalendar() {
 		c.Meter.Zone = findZone(u.text(), u.number(), int(u.number()))
 	}
 	return c

@@ -46,7 +46,7 @@ var requests = sync.Pool{New: func() any {
 // store last told its time. This process's clock plays no part.
 func (r *request) meter(m *meter.Meter) {
 	span := m.Span
-	if m.Kind == meter.Day || m.Kind == meter.Week || m.Kind == meter.Month {
+	if m.IsCalendar() {
 		span = m.Opening(r.seen)
 		r.from, r.before = r.seen, min(r.before, span)
 	}

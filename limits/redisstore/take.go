@@ -67,8 +67,8 @@ func (l *link) reset(c *store.Counter, partition []byte) error {
 	return err
 }
 
-// stats first has the script serve every timer that is due, which may take several runs.
-func (l *link) stats(counters []*store.Counter) (store.Stats, error) {
+// stats runs the script up to runs times, until it has served every timer that is due.
+func (l *link) stats(counters []*store.Counter, runs int) (store.Stats, error) {
 	for {
 		a, err := l.ask(context.Background(), opStats, func(r *request) {
 			for _, c := range counters {
@@ -78,7 +78,7 @@ func (l *link) stats(counters []*store.Counter) (store.Stats, error) {
 		if err != nil {
 			return store.Stats{}, err
 		}
-		if behind := a.bool(); behind {
+		if runs--; a.bool() && runs > 0 {
 			continue
 		}
 		stats := store.Stats{OpenLeases: a.number(), Reports: a.number(), Counters: make([]store.CounterStats, len(counters))}

@@ -21,8 +21,8 @@ if secret == meta.secret and now <= not_after then
     local operation, from, before, at = unpack_from('>Bdd', ARGV[i])
     replies[i - 1] = from <= now and now < before and operations[operation](ARGV[i], at) or ''
   end
+  close_store(clock)
 end
-close_store(clock)
 
 if #released > 0 then
   redis.pcall('PUBLISH', ARGV[1], concat(released)) -- waiters also poll, so a user may lack the permission

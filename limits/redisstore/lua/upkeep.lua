@@ -1,7 +1,7 @@
 -- What time ends. Every run serves the timers that are due before it decides anything.
 
 -- The most timers of one class that a run serves, which bounds how long it keeps Redis busy.
-local TIMERS_PER_RUN = 500
+local TIMERS_PER_RUN = 200
 
 local function serve_timers(class, serve)
   if meta[class] > now then

@@ -1,0 +1,77 @@
+package redisstore
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"sync/atomic"
+	"testing"
+
+	"github.com/sluice-limiter/sluice/internal/testbed"
+	"github.com/sluice-limiter/sluice/limits/internal/conformance"
+	"github.com/sluice-limiter/sluice/limits/internal/memory"
+	"github.com/sluice-limiter/sluice/limits/internal/meter"
+	"github.com/sluice-limiter/sluice/limits/internal/store"
+)
+
+// onOneServer makes stores that each have a prefix of their own.
+func onOneServer(t *testing.T) conformance.Factory {
+	redis := testbed.Redis(t)
+	var made atomic.Int64
+	return func(t *testing.T, now func() int64) store.Store {
+		options := Options{URL: redis.URL, Prefix: strconv.FormatInt(made.Add(1), 10), OnFailure: Deny}
+		return connect(t, options, onClock(now)).store
+	}
+}
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	conformance.Run(t, onOneServer(t))
+}
+
+func TestSameAsInProcess(t *testing.T) {
+	t.Parallel()
+	inProcess := func(_ *testing.T, now func() int64) store.Store { return memory.NewWithClock(now) }
+	conformance.Differential(t, inProcess, onOneServer(t))
+}
+
+// One partition with many open reservations reaches the corners of refunds, which a walk over everything rarely does.
+func TestRefundsAreTheSameAsInProcess(t *testing.T) {
+	t.Parallel()
+	onRedis := onOneServer(t)
+	for seed := range uint64(8) {
+		clock := newClock()
+		m := meter.Meter{Kind: []meter.Kind{meter.Smooth, meter.Stepped, meter.Sliding, meter.Fixed}[seed%4], Span: 1000}
+		if m.Kind == meter.Sliding {
+			m.Segments = 5
+		}
+		counter := &store.Counter{ID: 1, Meter: m, MaxPartitions: 1, Settled: true}
+		walk := func(s store.Store) (states []string) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			for step := range 600 {
+				clock.Add(random.Int64N(150))
+				take := store.Take{
+					Claims: []store.Claim{{Counter: counter, Cost: random.Int64N(6), Limit: 40, Refill: 7, State: make(meter.State, m.Words())}},
+					Lease:  store.LeaseID{1, byte(step), byte(step >> 8)}, Term: 1e9,
+				}
+				must(t, s.Take(t.Context(), &take))
+				states = append(states, fmt.Sprint(take.Claims[0].State, take.Claims[0].Held))
+				earlier, final := max(step-random.IntN(12), 0), random.Int64N(2)*random.Int64N(5)
+				lease := store.Handle{ID: store.LeaseID{1, byte(earlier), byte(earlier >> 8)}}
+				_, err := s.Settle(t.Context(), lease, func(store.Hold) int64 { return final })
+				must(t, err)
+				if random.IntN(60) == 0 {
+					must(t, s.Reset(t.Context(), counter, nil))
+				}
+			}
+			return states
+		}
+		want := walk(memory.NewWithClock(clock.Load))
+		clock = newClock()
+		for step, got := range walk(onRedis(t, clock.Load)) {
+			if got != want[step] {
+				t.Fatalf("seed %d, step %d: %s, want %s", seed, step, got, want[step])
+			}
+		}
+	}
+}

@@ -1,0 +1,283 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sluice-limiter/sluice/internal/testbed"
+	"github.com/sluice-limiter/sluice/limits"
+)
+
+func TestFailureModes(t *testing.T) {
+	t.Parallel()
+	shadow := budget(1)
+	shadow.Shadow = true
+	for mode, want := range map[FailureMode][3]string{ // two requests against a limit of 1: a rate, a budget, a shadow
+		"":    {"allowed denied", "failed failed", "allowed allowed"},
+		Auto:  {"allowed denied", "failed failed", "allowed allowed"},
+		Local: {"allowed denied", "allowed denied", "allowed allowed"},
+		Allow: {"uncounted uncounted", "uncounted uncounted", "uncounted uncounted"},
+		Deny:  {"failed failed", "failed failed", "allowed allowed"},
+	} {
+		r := start(t, Options{URL: "redis://" + testbed.Addr(t), OnFailure: mode}, standardTuning)
+		outcome := func(limit limits.Limit, who string) string {
+			switch d, err := r.Allow(t.Context(), r.request(limit, who, 1)); {
+			case errors.Is(err, limits.ErrUnavailable):
+				return "failed"
+			case err != nil:
+				return err.Error()
+			case !d.Allowed:
+				return "denied"
+			case d.Results == nil && d.Lease.IsZero():
+				return "uncounted"
+			default:
+				return "allowed"
+			}
+		}
+		for i, limit := range []limits.Limit{hourly(1), budget(1), shadow} {
+			if got := outcome(limit, strconv.Itoa(i)) + " " + outcome(limit, strconv.Itoa(i)); got != want[i] {
+				t.Errorf("mode %q, limit %d: %s, want %s", mode, i, got, want[i])
+			}
+		}
+	}
+}
+
+func TestLeasesEndWhereTheyWereGranted(t *testing.T) {
+	t.Parallel()
+	redis := testbed.Redis(t, "--appendonly", "yes", "--appendfsync", "always")
+	r := connect(t, Options{URL: redis.URL}, patient)
+	shared := r.take(slots(1), "alice", 1).Lease
+
+	redis.Kill()
+	r.await(false)
+	local := r.take(slots(1), "alice", 1).Lease
+	_, renewErr := r.Renew(t.Context(), shared)
+	_, settleErr := r.Settle(t.Context(), shared, nil)
+	_, statsErr := r.Stats(t.Context())
+	for _, err := range []error{renewErr, settleErr, statsErr, r.Reset(t.Context(), r.counter(hourly(1)), nil)} {
+		if !errors.Is(err, limits.ErrUnavailable) {
+			t.Errorf("with Redis down: %v", err)
+		}
+	}
+
+	redis.Restart()
+	r.await(true)
+	if open, err := r.Renew(t.Context(), local); !open || r.settle(local, 0) == nil {
+		t.Errorf("the local lease was lost: %v", err)
+	}
+	r.wantUsed(slots(1), "alice", 1)
+	r.settle(shared, 0)
+	r.wantUsed(slots(1), "alice", 0)
+}
+
+func TestStartsWithRedisDown(t *testing.T) {
+	t.Parallel()
+	redis := testbed.Redis(t)
+	redis.Kill()
+	r := start(t, Options{URL: redis.URL}, patient)
+	if r.store.Status() != (Status{Persistent: true}) {
+		t.Errorf("the status is %+v", r.store.Status())
+	}
+	redis.Restart()
+	r.await(true)
+	r.take(hourly(5), "alice", 2)
+	connect(t, Options{URL: redis.URL}, patient).wantUsed(hourly(5), "alice", 2)
+}
+
+func TestAScriptFlushCostsNothing(t *testing.T) {
+	t.Parallel()
+	redis := testbed.Redis(t)
+	r := connect(t, Options{URL: redis.URL, OnFailure: Deny}, patient)
+	parallel(2000, func(i int) {
+		if i%100 == 0 {
+			redis.OK("SCRIPT", "FLUSH")
+		}
+		r.take(hourly(5000), "alice", 1)
+	})
+	r.wantUsed(hourly(5000), "alice", 2000)
+}
+
+func TestAPausedRedisIsLeftBehindAndChargesNothingLater(t *testing.T) { // not parallel: it counts goroutines
+	redis := testbed.Redis(t)
+	r := connect(t, Options{URL: redis.URL, OnFailure: Local}, standardTuning)
+	observer := connect(t, Options{URL: redis.URL}, patient)
+	observer.take(hourly(1e6), "alice", 5)
+	goroutines := runtime.NumGoroutine()
+
+	redis.Signal(syscall.SIGSTOP)
+	parallel(50_000, func(int) { r.take(hourly(1e6), "alice", 1) })
+	r.wantUsed(hourly(1e6), "alice", 50_000)
+	if r.store.Status().Up {
+		t.Error("a paused Redis is up")
+	}
+	testbed.Eventually(t, "the goroutines to end", func() bool { return runtime.NumGoroutine() <= goroutines })
+
+	redis.Signal(syscall.SIGCONT)
+	r.await(true)
+	observer.wantUsed(hourly(1e6), "alice", 5)
+}
+
+func TestACallerWithADeadlineLeavesASilentRedisAndLeaksNothing(t *testing.T) {
+	t.Parallel()
+	redis := testbed.Redis(t)
+	r := connect(t, Options{URL: redis.URL}, patient)
+	stats := func() limits.Stats {
+		stats, err := r.Stats(t.Context())
+		must(t, err)
+		return stats
+	}
+
+	redis.Signal(syscall.SIGSTOP)
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	// Of the two senders at most one carries the upkeep, so this request lies in the server's socket.
+	if _, err := r.Allow(ctx, r.request(budget(100), "alice", 60)); !errors.Is(err, limits.ErrUnavailable) {
+		t.Errorf("the request ended with %v", err)
+	}
+	if !r.store.Status().Up {
+		t.Error("one caller's deadline took the store down")
+	}
+	redis.Signal(syscall.SIGCONT)
+	testbed.Eventually(t, "the late grant to be given back", func() bool { return stats().Reports == 1 })
+	r.wantUsed(budget(100), "alice", 0)
+}
+
+func TestACancelledCallerIsNoFailure(t *testing.T) {
+	t.Parallel()
+	r := connect(t, Options{URL: testbed.Redis(t).URL, OnFailure: Deny}, patient)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	d, err := r.Allow(ctx, r.request(slots(1), "alice", 1))
+	must(t, err)
+	if r.settle(d.Lease, 0) == nil || !r.store.Status().Up {
+		t.Error("the grant was lost, or the store is down")
+	}
+}
+
+func TestAFullRedisIsDownUntilTimeMakesRoom(t *testing.T) {
+	t.Parallel()
+	redis, clock := testbed.Redis(t), newClock()
+	r := connect(t, Options{URL: redis.URL, OnFailure: Deny}, onClock(clock.Load))
+	_, used, _ := strings.Cut(redis.Command("INFO", "memory"), "used_memory:")
+	bytes, err := strconv.Atoi(strings.Fields(used)[0])
+	must(t, err)
+	parallel(20_000, func(i int) { r.take(hourly(1), strconv.Itoa(i), 1) })
+	redis.OK("CONFIG", "SET", "maxmemory", strconv.Itoa(bytes+2<<20))
+
+	if _, err := r.Allow(t.Context(), r.request(hourly(1), "alice", 1)); !errors.Is(err, limits.ErrUnavailable) {
+		t.Fatalf("a full Redis answered: %v", err)
+	}
+	testbed.Eventually(t, "the cause in the log", func() bool { return strings.Contains(r.log.String(), "OOM") })
+	clock.Add(time.Hour.Microseconds())
+	r = connect(t, Options{URL: redis.URL, OnFailure: Deny}, tuning{clock.Load, patient.deadTicks, upkeepInterval})
+	testbed.Eventually(t, "the partitions to go", func() bool { return redis.Command("HLEN", r.store.names.keys[0]) == "1" })
+	r.await(true)
+	r.take(hourly(1), "alice", 1)
+}
+
+func TestStatusDescribesTheServer(t *testing.T) {
+	t.Parallel()
+	for settings, want := range map[string]Status{
+		"":                               {Up: true},
+		"--appendonly yes":               {Up: true, Persistent: true},
+		"--maxmemory 1gb":                {Up: true},
+		"--maxmemory-policy allkeys-lru": {Up: true},
+		"--maxmemory 1gb --maxmemory-policy volatile-lru": {Up: true, MayEvict: true},
+	} {
+		r := connect(t, Options{URL: testbed.Redis(t, strings.Fields(settings)...).URL}, patient)
+		if got := r.store.Status(); got != want {
+			t.Errorf("%q: %+v, want %+v", settings, got, want)
+		}
+	}
+}
+
+// load makes requests from eight goroutines, and counts how they end.
+type load struct {
+	granted, failed atomic.Int64
+	stop            func()
+}
+
+func startLoad(r *replica, limit limits.Limit) *load {
+	ctx, cancel := context.WithCancel(context.Background())
+	var workers sync.WaitGroup
+	l := &load{stop: func() { cancel(); workers.Wait() }}
+	r.t.Cleanup(l.stop)
+	for range 8 {
+		request := r.request(limit, "alice", 1)
+		workers.Go(func() {
+			for sleep(ctx, time.Millisecond) {
+				if d, err := r.Allow(ctx, request); err != nil {
+					l.failed.Add(1)
+				} else if d.Allowed {
+					l.granted.Add(1)
+				}
+			}
+		})
+	}
+	return l
+}
+
+func (l *load) awaitGrants(t *testing.T) {
+	t.Helper()
+	target := l.granted.Load() + 100
+	testbed.Eventually(t, "more grants", func() bool { return l.granted.Load() >= target })
+}
+
+func TestNothingIsLostWhileTheSlotMoves(t *testing.T) {
+	t.Parallel()
+	cluster := testbed.Cluster(t)
+	r := connect(t, Options{URL: cluster[0].URL, OnFailure: Deny}, patient)
+	lease := r.take(slots(1), "bob", 1).Lease
+	load := startLoad(r, hourly(1e9))
+	for range 2 {
+		cluster.MoveKeys(1, func(left int) {
+			if left != 1 {
+				load.awaitGrants(t)
+				return
+			}
+			before := load.granted.Load()
+			time.Sleep(100 * time.Millisecond)
+			if more := load.granted.Load() - before; more > 8 {
+				t.Errorf("%d were granted while the keys were apart", more)
+			}
+		})
+		load.awaitGrants(t)
+	}
+	load.stop()
+	r.wantUsed(hourly(1e9), "alice", load.granted.Load())
+	if load.failed.Load() > 0 || r.settle(lease, 0) == nil {
+		t.Errorf("%d requests failed, or the lease was lost", load.failed.Load())
+	}
+
+	// With the URL's node gone, a new link must find the keys through the others.
+	if cluster.Owner() == 0 {
+		cluster.MoveKeys(2, func(int) {})
+	}
+	cluster[0].Kill()
+	r.store.link().end(errSilent)
+	r.await(true)
+	r.wantUsed(hourly(1e9), "alice", load.granted.Load())
+}
+
+func TestFollowsAPlannedFailover(t *testing.T) {
+	t.Parallel()
+	group := testbed.Sentinel(t)
+	r := connect(t, Options{URL: group.URL, OnFailure: Deny}, patient)
+	r.take(hourly(10), "bob", 7)
+	group.AwaitReplication()
+
+	group.Sentinel.OK("SENTINEL", "FAILOVER", "main")
+	testbed.Eventually(t, "the store to reach the promoted replica", func() bool {
+		return strings.Contains(group.Replica.Command("INFO", "commandstats"), "cmdstat_evalsha:")
+	})
+	startLoad(r, hourly(1e9)).awaitGrants(t)
+	r.wantUsed(hourly(10), "bob", 7)
+}
