@@ -14,6 +14,7 @@ func TestWhatEachEndingCosts(t *testing.T) {
 	soFar := func(output, events int64) usage.Report {
 		return usage.Report{Tokens: usage.Tokens{Output: output}, Seen: true, Events: events}
 	}
+	inputKnown := usage.Report{Tokens: usage.Tokens{Input: 5000, Output: 1}, Seen: true, Events: 300}
 	final := usage.Report{Tokens: usage.Tokens{Input: 3, Output: 4}, Seen: true, Final: true}
 	for name, c := range map[string]struct {
 		ending bill.Ending
@@ -29,7 +30,8 @@ func TestWhatEachEndingCosts(t *testing.T) {
 		"the upstream's 504":          {bill.Ending{Sent: true, Answered: true, Status: 504}, reserved},
 		"Envoy's 503 after a reset":   {bill.Ending{Sent: true, Status: 503}, reserved},
 		"usage not asked for":         {bill.Ending{Sent: true, Answered: true, Status: 200}, reserved},
-		"cut, with usage so far":      {bill.Ending{Sent: true, Status: 200, RequestBytes: 400, Report: soFar(500, 20)}, 500},
+		"cut, with usage so far":      {bill.Ending{Sent: true, Status: 200, RequestBytes: 400, Report: soFar(500, 20)}, 600},
+		"cut, with only its input":    {bill.Ending{Sent: true, Status: 200, RequestBytes: 400, Report: inputKnown}, 5300},
 		"cut, with a larger guess":    {bill.Ending{Sent: true, Status: 200, RequestBytes: 4000, Report: soFar(1, 20)}, 1020},
 	} {
 		if got := c.ending.Budget(policy.Tokens, "", nil, reserved); got != c.want {
