@@ -48,19 +48,19 @@ func (l *Limit) describeAlgorithm() string {
 
 // Details are the lines that complete [Limit.Describe]: match, exemptions, cost, overrides, queue and rejection.
 func (l *Limit) Details() []string {
-	lines := []string{"applies to " + describeMatches(l.Match)}
+	lines := []string{"applies to " + DescribeMatches(l.Match)}
 	add := func(when bool, format string, args ...any) {
 		if when {
 			lines = append(lines, fmt.Sprintf(format, args...))
 		}
 	}
-	add(len(l.Exempt) > 0, "exempts %s", describeMatches(l.Exempt))
+	add(len(l.Exempt) > 0, "exempts %s", DescribeMatches(l.Exempt))
 	add(l.IsBudget(), "reserves %s for each request", l.amount(l.Cost))
 	add(!l.IsBudget() && l.Cost != Amount{Number: 1}, "each request costs %s", l.amount(l.Cost))
 	add(l.UsageHeader != "", "reads usage from the reply's header %s", l.UsageHeader)
 	add(len(l.RefundOn) > 0, "gives the cost back on %s", join(l.RefundOn, ", ", StatusRange.String))
 	for _, o := range l.Overrides {
-		add(true, "for %s: %s", describeMatches(o.Match), l.describeOverride(o))
+		add(true, "for %s: %s", DescribeMatches(o.Match), l.describeOverride(o))
 	}
 	order := "oldest"
 	if l.Queue.NewestFirst {
@@ -121,8 +121,8 @@ func plural(n int64, things string) string {
 	return fmt.Sprintf("%d %s", n, things)
 }
 
-// describeMatches says which requests fit any of the matches. None stands for every request.
-func describeMatches(matches []Match) string {
+// DescribeMatches says which requests fit any of the matches. None stands for every request.
+func DescribeMatches(matches []Match) string {
 	if len(matches) == 0 {
 		return "every request"
 	}

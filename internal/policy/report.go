@@ -28,7 +28,7 @@ func (p *Policy) settings() (lines []string) {
 		lines = append(lines, line)
 	}
 	if len(p.Exempt) > 0 {
-		lines = append(lines, "exempt from every limit: "+describeMatches(p.Exempt))
+		lines = append(lines, "exempt from every limit: "+DescribeMatches(p.Exempt))
 	}
 	for _, price := range p.Prices {
 		lines = append(lines, fmt.Sprintf("price of %s per million tokens: input %s, cached input %s, cache write %s, output %s", price.Model,

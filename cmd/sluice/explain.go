@@ -1,0 +1,42 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/sluice-limiter/sluice/internal/explain"
+	"github.com/sluice-limiter/sluice/internal/policyfile"
+)
+
+type explainCommand struct {
+	Config string `required:"" placeholder:"FILE" env:"SLUICE_CONFIG" help:"The policy file."`
+
+	Method    string   `short:"X" placeholder:"METHOD" help:"The method (default: GET, or POST with a body)."`
+	Host      string   `default:"localhost" help:"The Host header."`
+	Path      string   `default:"/" help:"The path as it is sent, with its query."`
+	Header    []string `short:"H" sep:"none" placeholder:"'NAME: VALUE'" help:"A header. May be repeated."`
+	Peer      string   `default:"192.0.2.1" help:"The address that connects to Envoy, or pipe."`
+	Claim     []string `sep:"none" placeholder:"NAME=VALUE" help:"A claim of a verified JWT; the value is JSON, or else text. May be repeated."`
+	Principal string   `placeholder:"NAME" help:"The name in the client's certificate."`
+	Policy    string   `placeholder:"NAME" help:"The policy that the Envoy route names."`
+	Context   []string `sep:"none" placeholder:"NAME=VALUE" help:"Another context extension of the route. May be repeated."`
+	Metadata  []string `sep:"none" placeholder:"NAMESPACE=JSON" help:"An earlier filter's metadata, as a JSON object. May be repeated."`
+	Model     string   `xor:"body" placeholder:"NAME" help:"Send a body that names this model."`
+	Body      string   `xor:"body" placeholder:"TEXT" help:"The body."`
+	Joined    bool     `help:"Join repeated headers with commas, as Envoy does without encode_raw_headers."`
+}
+
+func (c *explainCommand) Run() error {
+	p, err := policyfile.Load(c.Config)
+	if err != nil {
+		return err
+	}
+	req, err := explain.Description{
+		Method: c.Method, Host: c.Host, Path: c.Path, Headers: c.Header, Peer: c.Peer, Claims: c.Claim, Principal: c.Principal,
+		Policy: c.Policy, Context: c.Context, Metadata: c.Metadata, Model: c.Model, Body: c.Body, Joined: c.Joined,
+	}.Request()
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Print(explain.Report(p, req))
+	return err
+}
