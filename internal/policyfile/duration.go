@@ -43,7 +43,10 @@ func parseDuration(text string) (time.Duration, error) {
 	return time.Duration(milliseconds.Num().Int64()) * time.Millisecond, nil
 }
 
-var numberAndWord = regexp.MustCompile(`^([0-9]{1,20}(?:\.[0-9]{1,9})?)? *([A-Za-z]{0,20})$`)
+var (
+	numberAndWord = regexp.MustCompile(`^([0-9]{1,20}(?:\.[0-9]{1,9})?)? *([A-Za-z]{0,20})$`)
+	unitWord      = regexp.MustCompile(`^([smhd]|(sec|second|min|minute|hr|hour|day)s?)$`)
+)
 
 // durationMistake names the fix for the usual ways to miswrite a duration.
 func durationMistake(text string) error {
@@ -63,7 +66,7 @@ func durationMistake(text string) error {
 			return fmt.Errorf("%s is not a duration; write a week as 7d or, in a fixed_window, calendar: week", quote(text))
 		case strings.HasPrefix(word, "ms") || strings.HasPrefix(word, "milli"):
 			return fmt.Errorf("%s is not a duration; write %sms", quote(text), number)
-		case strings.Contains(" s sec second m min minute h hr hour d day ", " "+word[:1]+strings.TrimSuffix(word[1:], "s")+" "):
+		case unitWord.MatchString(word):
 			return fmt.Errorf("%s is not a duration; write %s%c", quote(text), number, word[0])
 		}
 	}

@@ -44,7 +44,8 @@ func (v value) findIdentity() policy.Identity {
 	if slices.Contains(bareSources, v.text) {
 		return standIn(policy.Source{Kind: policy.SourceKind(v.text)})
 	}
-	if !v.lacksArgument() {
+	searched := v.mistakes.full() || len(v.mistakes.causes[v.at]) > 0 // aliases can lead here very often
+	if !searched && !v.lacksArgument() {
 		var names []string
 		for _, identity := range v.policy.Identities {
 			if namePattern.MatchString(identity.Name) && !slices.Contains(bareSources, identity.Name) {

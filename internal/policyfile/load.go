@@ -45,7 +45,7 @@ func Parse(name string, data []byte) (*policy.Policy, error) {
 	if len(data) > maxFileBytes {
 		return nil, tooLarge(name)
 	}
-	r := &reading{mistakes: mistakes{file: name}}
+	r := &reading{mistakes: mistakes{file: name, causes: map[position][]string{}}}
 	root := parseTree(data, &r.mistakes)
 	if root == nil {
 		return nil, r.mistakes.err()

@@ -21,13 +21,15 @@ type mistake struct {
 
 // mistakes collects what is wrong with a file.
 type mistakes struct {
-	file string
-	list []mistake
+	file   string
+	list   []mistake
+	causes map[position][]string
 }
 
 // add records a mistake once, however many aliases lead to it.
 func (m *mistakes) add(at position, path, cause string) {
-	if !m.full() && !slices.ContainsFunc(m.list, func(old mistake) bool { return old.at == at && old.cause == cause }) {
+	if !m.full() && !slices.Contains(m.causes[at], cause) {
+		m.causes[at] = append(m.causes[at], cause)
 		m.list = append(m.list, mistake{at, path, cause})
 	}
 }

@@ -54,6 +54,7 @@ var slips = []struct {
 	{matching("{host: *.example.com}"), "3", "put a pattern in quotes"},
 	{matching("{model: *}"), "3", "put a pattern in quotes"},
 	{"```yaml\n" + beside("```"), "1", "a Markdown fence"},
+	{"// note\n{\n\"limits\": {}}", "1", "a comment starts with #"},
 	{"{\n// note\n\"limits\": {}}", "2", "a comment starts with #"},
 	{limit("by:\u00a0host|" + window), "3", "no-break space"},
 	{limit(window + "|by:\u00a0host|shadow: true"), "4", "no-break space"},

@@ -65,7 +65,7 @@ var methodShape = spelled("an HTTP method", methodPattern, func(text string) (st
 		return "", errors.New("to match every method, leave method out")
 	}
 	if likely := nearest(method, commonMethods); likely != "" {
-		return "", fmt.Errorf("unknown method %s; did you mean %s?", quote(text), likely) //nolint:staticcheck // a question to the user
+		return "", fmt.Errorf("unknown method %s; did you mean %s?", quote(text), likely)
 	}
 	return method, nil
 })

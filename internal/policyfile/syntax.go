@@ -88,7 +88,7 @@ func explainSyntax(data []byte, err error) (line int, cause string) {
 		return 1 + bytes.Count(data[:min(e.Mark.Index, len(data))], []byte("\n")), e.Message + "; save the file as plain UTF-8 text"
 	}
 	line = e.Mark.Line
-	for _, suspect := range []int{e.ContextMark.Line, line - 1, line} { // stray text runs on, and trips the parser later
+	for _, suspect := range []int{1, e.ContextMark.Line, line - 1, line} { // stray text runs on, and trips the parser later
 		if cause := strayText(string(lineOf(data, suspect))); cause != "" {
 			return suspect, cause
 		}
