@@ -182,6 +182,7 @@ func entry(check *authv3.CheckRequest, metadata *structpb.Struct) *datav3.HTTPAc
 
 func periodic(e *datav3.HTTPAccessLogEntry) *datav3.HTTPAccessLogEntry {
 	e.CommonProperties.AccessLogType = datav3.AccessLogType_DownstreamPeriodic
+	e.CommonProperties.Duration = nil // as in Envoy
 	return e
 }
 

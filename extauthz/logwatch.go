@@ -38,16 +38,19 @@ func (w *logWatch) heard(current *live.Policy, e *wire.Entry, leased bool) {
 	w.unanswered.Store(false)
 	w.warnings.Clear(health.NoAccessLog, "")
 
-	interval := time.Duration(w.interval.Load())
-	if !e.Final && e.Duration > 0 && (interval == 0 || e.Duration < interval) {
-		interval = e.Duration
+	age, interval := e.Duration, time.Duration(w.interval.Load())
+	if !e.Final {
+		age = time.Since(time.UnixMicro(e.Start)) // Envoy gives a duration only once the request has ended
+	}
+	if !e.Final && age > 0 && (interval == 0 || age < interval) {
+		interval = age
 		w.interval.Store(int64(interval))
 	}
 	switch {
 	case interval > 0 && interval < current.SlotLease:
 		w.warnings.Clear(health.LeaseTooShort, "")
 	// Of a request that is older than this process, the first entries went elsewhere.
-	case leased && current.SlotLease > 0 && e.Duration > current.SlotLease && e.Start > w.started:
+	case leased && current.SlotLease > 0 && age > current.SlotLease && e.Start > w.started:
 		w.warnings.Raise(health.LeaseTooShort, "")
 	}
 }
