@@ -103,7 +103,7 @@ func sameVariable(a, b string) bool {
 
 func (e *evaluation) readBearer() clarity {
 	first, tokens := len(e.values), 0
-	e.readHeader("authorization", e.req.Joined)
+	e.readHeader("authorization", true) // Envoy joins the repeats of this header even where it keeps others apart
 	for i, value := range e.values[first:] {
 		if token, ok := spelling.Bearer(value); ok {
 			e.values[first+i] = token
