@@ -1,0 +1,28 @@
+# The policy of `make demo`. Its limits are tiny, so that a few calls reach them. Edits apply while the demo runs.
+identities:
+  user:
+    - header: x-user # a real service would use `jwt: sub`, which a caller cannot make up
+
+reveal: [user] # the status page shows names in full
+
+limits:
+  per-address:
+    by: client_ip
+    fixed_window: {limit: 600, window: 1m}
+
+  searches: # how often
+    match: {path: /search}
+    by: user
+    fixed_window: {limit: 3, window: 1m}
+
+  chats-at-once: # how many at once
+    match: &chat {method: POST, path_prefix: /v1/chat}
+    by: user
+    concurrency: {limit: 2}
+
+  chat-tokens: # how much is spent
+    match: *chat
+    by: user
+    counts: tokens
+    reserve: 10
+    fixed_window: {limit: 100, window: 1h}
