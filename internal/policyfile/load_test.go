@@ -212,6 +212,20 @@ func TestInputPastTheBoundsIsRefused(t *testing.T) {
 	}
 }
 
+func TestAMistakeBehindManyAliasesIsReportedOnce(t *testing.T) {
+	var text strings.Builder
+	text.WriteString("x-a: &a {concurrency: {limit: 1}, by: nobody-at-all}\nidentities:\n")
+	for i := range maxIdentities {
+		fmt.Fprintf(&text, "  identity-%d: bearer\n", i)
+	}
+	text.WriteString("limits:\n")
+	for i := range maxLimits {
+		fmt.Fprintf(&text, "  l%d: *a\n", i)
+	}
+	_, err := Parse("p.yaml", []byte(text.String()))
+	equal(t, "mistakes", fmt.Sprint(err), `p.yaml:1: limits.l0.by: unknown identity "nobody-at-all"`)
+}
+
 func TestRead(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "p.yaml")
 	if _, err := Load(path); !errors.Is(err, fs.ErrNotExist) {
