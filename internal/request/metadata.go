@@ -163,6 +163,12 @@ func (f *field) read(message *[]byte) bool {
 	if len(*message) == 0 {
 		return false
 	}
+	if m := *message; len(m) >= 2 && m[0] >= 8 && m[0]&0x87 == byte(protowire.BytesType) && m[1] < 0x80 && int(m[1]) <= len(m)-2 {
+		// Nearly every field is short, with one byte of tag and one of length.
+		end := 2 + int(m[1])
+		f.number, f.wire, f.bytes, *message = protowire.Number(m[0]>>3), protowire.BytesType, m[2:end], m[end:]
+		return true
+	}
 	var n int
 	if f.number, f.wire, n = protowire.ConsumeTag(*message); n < 0 {
 		return false

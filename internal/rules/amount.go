@@ -78,15 +78,11 @@ func parseAmount(text string, money bool) (n int64, ok bool) {
 	text = strings.TrimPrefix(text, "+")
 	exponent := 0
 	if i := strings.IndexAny(text, "eE"); i >= 0 {
-		digits := strings.TrimLeft(text[i+1:], "+-")
-		if digits == "" || len(digits) > 3 || !allDigits(digits) {
+		power, err := strconv.ParseInt(text[i+1:], 10, 8)
+		if err != nil {
 			return 0, false
 		}
-		var err error
-		if exponent, err = strconv.Atoi(text[i+1:]); err != nil {
-			return 0, false
-		}
-		text = text[:i]
+		text, exponent = text[:i], int(power)
 	}
 	whole, fraction, _ := strings.Cut(text, ".")
 	if len(whole)+len(fraction) == 0 || !allDigits(whole) || !allDigits(fraction) {

@@ -11,9 +11,7 @@ import (
 // Evaluate fills out with the limits that apply to req. It allocates nothing for ordinary requests once out has been used.
 func (r *Rules) Evaluate(req *request.Request, out *Result) {
 	out.start(r, req)
-	if !out.isExempt() {
-		doubt := out.notes
-		out.notes = notes{}
+	if doubt, exempt := out.fileExempts(); !exempt {
 		for i := range r.index.candidates(&out.evaluation) {
 			out.consider(i, doubt)
 		}
@@ -49,29 +47,29 @@ func (out *Result) finish() {
 	for _, id := range out.rules.revealed {
 		out.resolve(id)
 	}
-	if out.hasModel || out.rules.usesModel && slices.ContainsFunc(out.Applied, func(a Applied) bool { return out.rules.limits[a.Index].IsBudget() }) {
-		out.Model = out.names.clone(out.readModel().Name)
+	if out.hasModel {
+		out.Model = out.names.clone(out.model.Name)
 	}
 	out.end()
 }
 
-func (out *Result) isExempt() bool {
-	exempt := out.anyHolds(out.rules.exempt, everyReading)
-	if exempt {
-		out.notes = notes{}
+// fileExempts also returns what came up on the way, which matters only if a limit applies.
+func (out *Result) fileExempts() (doubt notes, exempt bool) {
+	if len(out.rules.exempt) > 0 {
+		exempt = out.anyHolds(out.rules.exempt, everyReading)
+		doubt, out.notes = out.notes, notes{}
 	}
-	return exempt
+	return doubt, exempt
 }
 
-// consider adds the limit to Applied if it applies. The doubt is what came up in the file's exemptions, and matters
-// only if a limit does apply.
+// consider adds the limit to Applied if it applies.
 func (out *Result) consider(index int, doubt notes) Verdict {
 	l, before := &out.rules.limits[index], out.notes
 	if len(l.match) > 0 && !out.anyHolds(l.match, anyReading) {
 		out.notes = before
 		return NoMatch
 	}
-	if out.anyHolds(l.exempt, everyReading) {
+	if len(l.exempt) > 0 && out.anyHolds(l.exempt, everyReading) {
 		out.notes = before
 		return Exempt
 	}

@@ -40,9 +40,7 @@ func (r *Rules) Explain(req *request.Request) *Explanation {
 	x := &Explanation{Verdicts: slices.Repeat([]Verdict{ExemptFromAll}, len(r.limits))}
 	x.start(r, req)
 	x.Client, x.Network = x.client, x.network
-	if !x.isExempt() {
-		doubt := x.notes
-		x.notes = notes{}
+	if doubt, exempt := x.fileExempts(); !exempt {
 		for i := range r.limits {
 			x.Verdicts[i] = x.consider(i, doubt)
 		}

@@ -134,10 +134,7 @@ func (e *evaluation) headerHolds(h *policy.HeaderMatch, r readings) bool {
 	if e.req.Joined {
 		e.readHeader(h.Name, true)
 	}
-	if h.Name == "host" {
-		e.values, present = append(e.values, e.req.Host), true
-	}
-	fits := 0
+	fits, used := 0, len(e.buf)
 	for _, value := range e.values[first:] {
 		if globs(h.Patterns).fit(value) || r == anyReading && globs(h.Patterns).fit(e.buf.Plain(value)) {
 			fits++
@@ -145,6 +142,7 @@ func (e *evaluation) headerHolds(h *policy.HeaderMatch, r readings) bool {
 	}
 	all := present && fits == len(e.values)-first
 	e.dropValues(first)
+	e.buf = e.buf[:used]
 	return all || r == anyReading && fits > 0
 }
 

@@ -24,7 +24,7 @@ type Result struct {
 	UntrustedProxy bool
 	// BodyMissing says that a limit needed the model, and Envoy did not send the body that the request announces.
 	BodyMissing bool
-	// Model is the model that the request names, if the policy reads models and a limit asked or a budget applies.
+	// Model is the model that the request names, if the policy asked for it.
 	Model string
 
 	evaluation

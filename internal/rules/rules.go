@@ -25,7 +25,6 @@ type Rules struct {
 
 	trust          policy.ClientIP
 	usesAddress    bool
-	usesModel      bool
 	revealsAddress bool
 }
 
@@ -45,7 +44,7 @@ type override struct {
 
 // Compile prepares a checked policy, which must not change afterwards.
 func Compile(p *policy.Policy) *Rules {
-	r := &Rules{limits: make([]limit, len(p.Limits)), policies: map[string]bool{}, trust: p.ClientIP, usesModel: p.NeedsBody()}
+	r := &Rules{limits: make([]limit, len(p.Limits)), policies: map[string]bool{}, trust: p.ClientIP}
 	r.trust.IPv6Prefix = cmp.Or(r.trust.IPv6Prefix, 64)
 	c := compiler{rules: r, known: map[string]*identity{}}
 	for _, named := range p.Identities {

@@ -54,9 +54,6 @@ func (c *compiler) source(from policy.Source) source {
 	if len(from.Path) > 0 {
 		s.name = from.Path[0]
 	}
-	if s.kind == fromHeader && s.name == "host" { // Envoy has moved it to :authority
-		s.kind = fromHost
-	}
 	c.rules.usesAddress = c.rules.usesAddress || s.kind == fromClientIP
 
 	space := []byte{kinds[from.Kind].tag}

@@ -12,7 +12,13 @@ import (
 )
 
 // Peer is the address of Envoy's peer. It is the zero Addr for a pipe.
-func Peer(req *request.Request) netip.Addr { return req.Peer.Addr().Unmap().WithZone("") }
+func Peer(req *request.Request) netip.Addr {
+	peer := req.Peer.Addr()
+	if peer.Is4() {
+		return peer
+	}
+	return peer.Unmap().WithZone("")
+}
 
 // Find returns the caller's address, or the zero Addr if there is none. It also reports whether the request shows that
 // this is the address of a proxy which is not trusted.
@@ -29,7 +35,7 @@ func Find(trust *policy.ClientIP, req *request.Request) (client netip.Addr, untr
 		return peer, false
 	}
 	maybeEnvoys := peer == netip.IPv6Loopback() || peer == netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	if peer.IsValid() && Parse(entry) == peer {
+	if peer.IsValid() && names(entry, peer) {
 		entry, more = forwarded.previous()
 		maybeEnvoys = false
 	}
@@ -63,6 +69,12 @@ func Find(trust *policy.ClientIP, req *request.Request) (client netip.Addr, untr
 		_, more = forwarded.previous()
 	}
 	return client, more && hops <= 1
+}
+
+// names tries Envoy's own spelling first, since writing an address is quicker than parsing one.
+func names(entry string, addr netip.Addr) bool {
+	var text [len("255.255.255.255")]byte
+	return addr.Is4() && string(addr.AppendTo(text[:0])) == entry || Parse(entry) == addr
 }
 
 // trusts counts a pipe as a trusted proxy if any is trusted: it has no address to list, and only a local process has it.
@@ -108,8 +120,10 @@ var (
 // Network is the addresses that count as one caller with addr: an IPv4 address, also when it is carried inside an IPv6
 // one, or an IPv6 network of this many bits.
 func Network(addr netip.Addr, ipv6Bits int) netip.Prefix {
+	if !addr.Is6() {
+		return netip.PrefixFrom(addr, 32)
+	}
 	switch bytes := addr.As16(); {
-	case !addr.Is6():
 	case nat64.Contains(addr):
 		addr = netip.AddrFrom4([4]byte(bytes[12:]))
 	case sixToFour.Contains(addr):

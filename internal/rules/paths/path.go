@@ -40,10 +40,17 @@ const (
 	tangled         = literalDots | encodedDots
 )
 
+var isSeparator = func() (table [256]bool) {
+	for _, c := range []byte(separators) {
+		table[c] = true
+	}
+	return table
+}()
+
 // ordinary marks the bytes that need no second look.
 var ordinary = func() (table [256]bool) {
 	for c := byte('!'); c <= '~'; c++ {
-		table[c] = (c < 'A' || c > 'Z') && !strings.ContainsRune(separators+"%", rune(c))
+		table[c] = (c < 'A' || c > 'Z') && c != '%' && !isSeparator[c]
 	}
 	return table
 }()
@@ -92,7 +99,7 @@ func findOddities(literal, decoded string) (found oddities) {
 		}
 	}
 	for i := range len(decoded) {
-		if decoded[i] == '.' || !ordinary[decoded[i]] && strings.IndexByte(separators, decoded[i]) >= 0 {
+		if decoded[i] == '.' || isSeparator[decoded[i]] {
 			marks--
 		}
 	}
@@ -124,11 +131,14 @@ func isDots(segment string) bool { return segment == "." || segment == ".." }
 
 // nextPiece returns the first text between separators, or nothing at the end.
 func nextPiece(s string) (piece, rest string) {
-	s = strings.TrimLeft(s, separators)
-	if end := strings.IndexAny(s, separators); end >= 0 {
-		return s[:end], s[end:]
+	for s != "" && isSeparator[s[0]] {
+		s = s[1:]
 	}
-	return s, ""
+	end := 0
+	for end < len(s) && !isSeparator[s[end]] {
+		end++
+	}
+	return s[:end], s[end:]
 }
 
 func write(literal string, buf *spelling.Buffer) string {

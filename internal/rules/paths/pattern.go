@@ -41,10 +41,16 @@ func split(reading string) (segments []Segment) {
 	return segments
 }
 
+// maxSearched is the longest tangled path that is searched for each pattern. A longer one may match any.
+const maxSearched = 2048
+
 // MayMatch reports whether some reading of the path fits.
 func (t *Pattern) MayMatch(p *Path) bool {
 	if !p.Tangled {
 		return t.fits(t.Written, p.Written) || t.fits(t.Resolved, p.Resolved)
+	}
+	if len(p.Written) > maxSearched {
+		return true
 	}
 	rest, ok := p.Written, true
 	for _, segment := range t.Resolved {
@@ -58,7 +64,29 @@ func (t *Pattern) MayMatch(p *Path) bool {
 // MustMatch reports whether every reading of the path fits, the one that takes it byte for byte included.
 func (t *Pattern) MustMatch(p *Path) bool {
 	return !p.Tangled && strings.HasPrefix(p.Literal, "/") &&
-		t.fits(t.literal, p.Literal) && t.fits(t.Written, p.Written) && t.fits(t.Resolved, p.Resolved)
+		t.fits(t.literal, p.Literal) && t.fits(t.Written, p.Written) && t.fits(t.Resolved, p.Resolved) && t.staysPut(p)
+}
+
+// staysPut reports whether every server leaves the segments that fit the pattern where they are, in a path whose Written
+// fits: none is split, and no .. removes one.
+func (t *Pattern) staysPut(p *Path) bool {
+	segment, reading := "", p.Written
+	for _, want := range t.Written {
+		if segment, reading = NextSegment(reading); want.IsParam && (isDots(segment) || strings.ContainsAny(segment, separators)) {
+			return false
+		}
+	}
+	for depth := 0; reading != ""; {
+		switch segment, reading = NextSegment(reading); {
+		case !isDots(segment):
+			depth++
+		case segment == ".." && depth == 0:
+			return false
+		case segment == "..":
+			depth--
+		}
+	}
+	return true
 }
 
 func (t *Pattern) fits(segments []Segment, reading string) bool {
