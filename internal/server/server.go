@@ -31,10 +31,6 @@ import (
 
 const (
 	tendInterval = time.Second
-	// goAwayTime is for Envoy to learn that the connections are closing, so that it opens its next log stream elsewhere.
-	goAwayTime = 250 * time.Millisecond
-	// stopTimeout is for the calls in flight, and for the last settlements and usage lines.
-	stopTimeout = 3 * time.Second
 	// adminTimeout bounds a slow client of the admin port. Writing has no bound, since a profile takes as long as asked.
 	adminTimeout = 10 * time.Second
 )
@@ -161,7 +157,7 @@ func (s *server) listen(version string, failures chan<- error) error {
 	address, isTCP := adminListener.Addr().(*net.TCPAddr)
 	s.admin = &http.Server{
 		Handler: admin.New(admin.Config{
-			Policies: s.policies, Warnings: s.warnings, Metrics: s.metrics.Handler(), Ready: s.ready.Load,
+			Policies: s.policies, Warnings: s.warnings, Metrics: s.metrics.Handler(), Ready: s.ready.Load, Checks: s.metrics.Checks,
 			Token: cmp.Or(token, os.Getenv("SLUICE_ADMIN_TOKEN")), Loopback: !isTCP || address.IP.IsLoopback(),
 			Pprof: s.options.Pprof, Version: version, Store: s.counts.name(), Log: s.log,
 		}),
@@ -192,47 +188,6 @@ func (s *server) watchPolicy(ctx context.Context, hangups <-chan os.Signal) {
 			s.reloader.reload()
 		}
 	}
-}
-
-// drain turns unready, and after SIGTERM goes on serving while Envoy moves away. Another signal cuts that short.
-func (s *server) drain(first os.Signal, stops <-chan os.Signal) {
-	s.log.Info("Shutting down.", "signal", first.String())
-	s.ready.Store(false)
-	s.grpcHealth.Shutdown()
-	if first == syscall.SIGTERM {
-		select {
-		case <-time.After(s.options.Drain):
-		case <-stops:
-		}
-	}
-}
-
-// stop answers the waiters and closes both ports.
-func (s *server) stop() {
-	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
-	defer cancel()
-	s.policies.Limiter.Drain()
-	stopped := make(chan struct{})
-	go func() {
-		s.grpc.GracefulStop()
-		close(stopped)
-	}()
-	select {
-	case <-stopped:
-	case <-time.After(goAwayTime):
-	}
-	s.service.Close(ctx)
-	select {
-	case <-stopped:
-	case <-ctx.Done():
-		s.grpc.Stop()
-	}
-	if s.usageLog != nil {
-		lastLines, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		s.usageLog.Close(lastLines)
-	}
-	_ = s.admin.Close()
 }
 
 func every(ctx context.Context, interval time.Duration, do func()) {

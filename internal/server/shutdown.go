@@ -1,0 +1,56 @@
+package server
+
+import (
+	"context"
+	"os"
+	"syscall"
+	"time"
+)
+
+const (
+	// goAwayTime is for Envoy to learn that the connections are closing, so that it opens its next log stream elsewhere.
+	goAwayTime = 250 * time.Millisecond
+	// stopTimeout is for the calls in flight, and for the last settlements and usage lines.
+	stopTimeout = 3 * time.Second
+)
+
+// drain turns unready, and after SIGTERM goes on serving while Envoy moves away. Another signal cuts that short.
+func (s *server) drain(first os.Signal, stops <-chan os.Signal) {
+	s.log.Info("Shutting down.", "signal", first.String())
+	s.ready.Store(false)
+	s.grpcHealth.Shutdown()
+	if first == syscall.SIGTERM {
+		select {
+		case <-time.After(s.options.Drain):
+		case <-stops:
+		}
+	}
+}
+
+// stop answers the waiters and closes both ports.
+func (s *server) stop() {
+	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	defer cancel()
+	s.policies.Limiter.Drain()
+	stopped := make(chan struct{})
+	go func() {
+		s.grpc.GracefulStop()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+	case <-time.After(goAwayTime):
+	}
+	s.service.Close(ctx)
+	select {
+	case <-stopped:
+	case <-ctx.Done():
+		s.grpc.Stop()
+	}
+	if s.usageLog != nil {
+		lastLines, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		s.usageLog.Close(lastLines)
+	}
+	_ = s.admin.Close()
+}
