@@ -18,13 +18,13 @@ linters:
     - wastedassign
   settings:
     importas:
-      # Envoy has dozens of packages called v3. Each goes by its folder's name: corev3, authv3, typev3.
+      # Envoy has dozens of packages called v3. Each has one name throughout.
       alias:
         - {pkg: github.com/envoyproxy/go-control-plane/envoy/config/core/v3, alias: corev3}
         - {pkg: github.com/envoyproxy/go-control-plane/envoy/service/auth/v3, alias: authv3}
         - {pkg: github.com/envoyproxy/go-control-plane/envoy/type/v3, alias: typev3}
-        - {pkg: github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3, alias: accesslogv3}
-        - {pkg: github.com/envoyproxy/go-control-plane/envoy/data/accesslog/v3, alias: accesslogdatav3}
+        - {pkg: github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3, alias: alsv3}
+        - {pkg: github.com/envoyproxy/go-control-plane/envoy/data/accesslog/v3, alias: datav3}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -5,9 +5,12 @@ VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev
 FUZZTIME ?= 10s
 MODULES  := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod))
 # Every build tag that keeps a slow test out of `make test`. Lint looks behind all of them.
-TAGS     := soak,kubernetes,envoygateway
+TAGS     := soak,kubernetes,envoygateway,screenshot
+DIST      ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 .NOTPARALLEL:
+.PHONY: test-kubernetes test-envoy-gateway manifests dist
 .PHONY: build demo test lint fuzz tools clean help
 
 build: ## Build bin/sluice
@@ -21,6 +24,19 @@ demo: build need-envoy ## Show Sluice at work behind a real Envoy; ARGS=--once e
 test: need-envoy need-redis-server need-promtool need-helm need-docker-compose need-chromium ## Run the tests of every module
 	go test -race -count=1 -timeout 30m ./...
 	for module in $(filter-out .,$(MODULES)); do go -C $$module test -count=1 -timeout 30m -parallel 4 ./... || exit; done
+
+test-kubernetes: need-helm need-kubectl need-kube-apiserver need-etcd ## Install the chart into a real Kubernetes API server
+	go -C e2e test -count=1 -timeout 30m -tags kubernetes -run APIServer ./chart
+
+test-envoy-gateway: need-helm need-envoy need-egctl ## Run Envoy Gateway's translation of the chart in a real Envoy
+	go -C e2e test -count=1 -timeout 30m -tags envoygateway -run EnvoyGateway ./chart
+
+manifests: need-helm ## Rewrite the chart's copy of the usage script, deploy/ and examples/docker/envoy.yaml
+	cp envoy/usage.lua charts/sluice/files/usage.lua
+	go -C e2e test -count=1 -run IsCurrent ./chart ./docker -update
+
+dist: ## Build release archives and their checksums into dist/
+	scripts/dist '$(VERSION)' '$(DIST)' $(PLATFORMS)
 
 lint: need-golangci-lint ## Run go vet and golangci-lint on every module
 	lint=$(call tool,golangci-lint); for module in $(MODULES); do \
