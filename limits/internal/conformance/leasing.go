@@ -77,7 +77,7 @@ var leasing = map[string]func(*rig){
 		t := r.granted(claim(budget, "a", 400, 1000), claim(inFlight, "a", 1, 1))
 		r.pass(term + store.SettleWithin - 1)
 		r.used(budget, "a", 400)
-		r.held(budget, "a", 0)
+		r.held(budget, 0)
 		r.renew(t, store.Lapsed)
 		r.used(inFlight, "a", 0)
 		r.pass(store.SettleWithin - 1)

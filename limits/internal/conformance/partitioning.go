@@ -83,11 +83,11 @@ var partitioning = map[string]func(*rig){
 				old := r.granted(claim(c, "a", 5, 5))
 				r.pass(age)
 				r.reset(c, "a")
-				r.held(c, "a", 0)
+				r.held(c, 0)
 				r.granted(claim(c, "a", 5, 5))
 				r.settle(old, 0)
 				r.used(c, "a", 5)
-				r.held(c, "a", 5)
+				r.held(c, 5)
 			}
 		}
 	},

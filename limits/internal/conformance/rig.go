@@ -138,9 +138,10 @@ func (r *rig) used(c *store.Counter, partition string, want int64) {
 	equal(r, "used of "+c.Name, r.peek(claim(c, partition, 0, 1)).Used(), want)
 }
 
-func (r *rig) held(c *store.Counter, partition string, want int64) {
+// held looks at the partition "a".
+func (r *rig) held(c *store.Counter, want int64) {
 	r.Helper()
-	equal(r, "held of "+c.Name, r.peek(claim(c, partition, 0, 1)).Held, want)
+	equal(r, "held of "+c.Name, r.peek(claim(c, "a", 0, 1)).Held, want)
 }
 
 func (r *rig) settleBy(h store.Handle, final int64) *store.Settlement {

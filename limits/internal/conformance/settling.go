@@ -19,7 +19,7 @@ var settling = map[string]func(*rig){
 				equal(r, "Amount, Limit, Final and Used",
 					[4]int64{charge.Amount, charge.Limit, charge.Final, charge.Used}, [4]int64{400, 1000, want, 100 + want})
 				r.used(c, "a", 100+want)
-				r.held(c, "a", 100)
+				r.held(c, 100)
 			}
 		}
 	},
