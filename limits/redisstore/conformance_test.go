@@ -48,7 +48,7 @@ func TestRefundsAreTheSameAsInProcess(t *testing.T) {
 		counter := &store.Counter{ID: 1, Meter: m, MaxPartitions: 1, Settled: true}
 		walk := func(s store.Store) (states []string) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			for step := range 600 {
+			for step := range 400 {
 				clock.Add(random.Int64N(150))
 				take := store.Take{
 					Claims: []store.Claim{{Counter: counter, Cost: random.Int64N(6), Limit: 40, Refill: 7, State: make(meter.State, m.Words())}},

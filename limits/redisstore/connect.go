@@ -3,7 +3,6 @@ package redisstore
 import (
 	"context"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +17,8 @@ const (
 	upkeepInterval = 500 * time.Millisecond
 	// upkeepsPerDescription is how rarely the server's settings are read again.
 	upkeepsPerDescription = 20
+	// aloneAfter is how long without another process's visit this one takes itself for the only one.
+	aloneAfter = 5 * time.Second
 )
 
 // stayConnected makes one link after another until ctx ends. It calls tried whenever an attempt has an outcome.
@@ -77,7 +78,7 @@ func (s *Store) connect(ctx context.Context, options valkey.ClientOption, nodes 
 // keepUp returns why the link ended.
 func (s *Store) keepUp(l *link) error {
 	for round := 1; sleep(l.ctx, s.tuning.upkeep); round++ {
-		_, err := l.stats(nil, math.MaxInt)
+		err := s.visit(l)
 		if err == nil && round%upkeepsPerDescription == 0 {
 			err = s.describeServer(l)
 		}
@@ -86,6 +87,26 @@ func (s *Store) keepUp(l *link) error {
 		}
 	}
 	return context.Cause(l.ctx)
+}
+
+// visit runs the script until no timer is due, and learns whether other processes use the store.
+func (s *Store) visit(l *link) error {
+	for timersDue := true; timersDue; {
+		a, err := l.ask(l.ctx, opVisit, func(r *request) { r.number(s.visitor) })
+		if err != nil {
+			return err
+		}
+		timersDue = a.bool()
+		previous, meanHold := a.number(), a.number()
+		if previous != 0 && previous != s.visitor {
+			s.sharedAt = time.Now()
+		}
+		if time.Since(s.sharedAt) > aloneAfter {
+			meanHold = 0
+		}
+		s.sharedHold.Store(meanHold)
+	}
+	return nil
 }
 
 func (s *Store) describeServer(l *link) error {

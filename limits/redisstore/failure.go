@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sluice-limiter/sluice/limits/internal/meter"
 	"github.com/sluice-limiter/sluice/limits/internal/store"
 )
 
@@ -14,6 +15,8 @@ type FailureMode string
 // The failure modes. What is counted in process is never added to the server's counts.
 const (
 	// Auto is Deny for a request that claims from a budget (a limit with a Unit), and Local for any other.
+	// But where processes share the store, it frees a slot after the time for which slots were held on average: the
+	// news of the request's end may go to another process, which cannot pass it on.
 	Auto FailureMode = "auto"
 	// Local counts in process, so that N processes admit N times the limit.
 	Local FailureMode = "local"
@@ -22,9 +25,6 @@ const (
 	// Deny fails with [limits.ErrUnavailable].
 	Deny FailureMode = "deny"
 )
-
-// runsPerStats bounds how long Stats waits for what time has ended to be counted out.
-const runsPerStats = 20
 
 var _ store.Store = (*Store)(nil)
 
@@ -50,8 +50,13 @@ func (s *Store) Take(ctx context.Context, t *store.Take) error {
 	if t.MayDeny(func(c *store.Counter) bool { return mode == Deny || mode == Auto && c.Unit != "" }) {
 		return err
 	}
+	if hold := s.sharedHold.Load(); mode == Auto && hold > 0 && t.MayDeny(isSlots) {
+		t.Term = min(t.Term, hold)
+	}
 	return s.local.Take(ctx, t)
 }
+
+func isSlots(c *store.Counter) bool { return c.Meter.Kind == meter.Slots }
 
 // Renew renews a lease where it was granted.
 func (s *Store) Renew(ctx context.Context, h store.Handle) (store.Renewal, error) {
@@ -86,7 +91,7 @@ func (s *Store) Reset(ctx context.Context, c *store.Counter, partition []byte) e
 
 // Stats describes the server's counts, and the leases of both the server and the process.
 func (s *Store) Stats(ctx context.Context, counters []*store.Counter) (store.Stats, error) {
-	stats, err := s.link().stats(counters, runsPerStats)
+	stats, err := s.link().stats(counters)
 	if err != nil {
 		return store.Stats{}, err
 	}

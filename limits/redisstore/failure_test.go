@@ -78,6 +78,30 @@ func TestLeasesEndWhereTheyWereGranted(t *testing.T) {
 	r.wantUsed(slots(1), "alice", 0)
 }
 
+func TestSlotsWhoseEndMayBeReportedElsewhereComeBack(t *testing.T) {
+	t.Parallel()
+	redis, clock := testbed.Redis(t), newClock()
+	join := func(prefix string, mode FailureMode) *replica {
+		r := connect(t, Options{URL: redis.URL, Prefix: prefix, OnFailure: mode}, onClock(clock.Load))
+		lease := r.take(slots(1), "alice", 1).Lease
+		clock.Add(1000)
+		r.settle(lease, 0)
+		return r
+	}
+	alone, strict, auto := join("alone", Auto), join("shared", Local), join("shared", Auto)
+	for _, r := range []*replica{alone, strict, auto, alone, strict, auto} {
+		must(t, r.store.visit(r.store.link()))
+	}
+	redis.Kill()
+
+	for _, r := range []*replica{alone, strict, auto} {
+		r.take(slots(1), "alice", 1)
+	}
+	testbed.Eventually(t, "the slot to come back", func() bool { return auto.take(slots(1), "alice", 1).Allowed })
+	alone.wantUsed(slots(1), "alice", 1)
+	strict.wantUsed(slots(1), "alice", 1)
+}
+
 func TestStartsWithRedisDown(t *testing.T) {
 	t.Parallel()
 	redis := testbed.Redis(t)
@@ -275,6 +299,7 @@ func TestFollowsAPlannedFailover(t *testing.T) {
 	group.AwaitReplication()
 
 	group.Sentinel.OK("SENTINEL", "FAILOVER", "main")
+	group.Sentinel.AwaitLog("+switch-master")
 	testbed.Eventually(t, "the store to reach the promoted replica", func() bool {
 		return strings.Contains(group.Replica.Command("INFO", "commandstats"), "cmdstat_evalsha:")
 	})

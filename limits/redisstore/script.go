@@ -21,6 +21,7 @@ const (
 	opSettle
 	opReset
 	opStats
+	opVisit
 	opDescribeServer
 )
 

@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math/big"
 	"math/rand/v2"
@@ -253,4 +254,54 @@ func TestAFloodIsBounded(t *testing.T) {
 	if records, due := redis.Command("HLEN", state), redis.Command("ZCARD", timers); records != "1" || due != "1" {
 		t.Errorf("an hour later there are %s records and %s timers", records, due)
 	}
+}
+
+func TestLeasesAreBounded(t *testing.T) {
+	t.Parallel()
+	redis, clock := testbed.Redis(t), newClock()
+	r := connect(t, Options{URL: redis.URL}, onClock(clock.Load))
+	lapsing := r.take(budget(10), "alice", 1).Lease
+	clock.Add(limits.DefaultLease.Microseconds())
+
+	// Rather than grant a quarter of a million leases, set their number in the store's own record.
+	const leasesAt = len(store.Secret{}) + 4*8
+	record := []byte(redis.Command("HGET", r.store.names.keys[0], "meta"))
+	(&packer{record[:leasesAt]}).number(store.MaxLeases)
+	redis.Command("HSET", r.store.names.keys[0], "meta", string(record))
+
+	open := r.take(slots(10), "alice", 1).Lease
+	if r.settle(lapsing, 0) != nil {
+		t.Error("the lapsed lease did not make room")
+	}
+	if _, err := r.Allow(t.Context(), r.request(slots(10), "alice", 1)); !errors.Is(err, limits.ErrUnavailable) || !r.store.Status().Up {
+		t.Errorf("with no room for a lease: %v", err)
+	}
+	shadow := slots(10)
+	shadow.Shadow = true
+	if d := r.take(shadow, "alice", 1); !d.Allowed || !d.Lease.IsZero() {
+		t.Errorf("a shadow got %+v", d)
+	}
+	r.wantUsed(slots(10), "alice", 1)
+	r.settle(open, 0)
+	r.take(slots(10), "alice", 1)
+}
+
+func TestTheLargestRequestsFitInLua(t *testing.T) {
+	t.Parallel()
+	clock := newClock()
+	r := connect(t, Options{URL: testbed.Redis(t).URL}, onClock(clock.Load))
+	limit := limits.Limit{Settled: true, Algorithm: limits.SlidingWindow{Limit: 10, Window: 1000 * time.Second, Segments: limits.MaxSegments}}
+	request := &limits.Request{}
+	for i := range 2500 { // more records than one command from Lua can carry
+		limit.Name = strconv.Itoa(i)
+		request.Claims = append(request.Claims, r.counter(limit).Claim([]byte("alice")).WithCost(5))
+	}
+	d, err := r.Allow(t.Context(), request)
+	must(t, err)
+	r.settle(d.Lease, 3)
+	clock.Add(999e6)
+	r.take(limit, "alice", 4)
+	r.wantUsed(limit, "alice", 7)
+	clock.Add(1e6)
+	r.wantUsed(limit, "alice", 4)
 }

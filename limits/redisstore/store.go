@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"regexp"
 	"sync"
 	"sync/atomic"
@@ -69,6 +70,10 @@ type Store struct {
 	mayEvict, volatile atomic.Bool
 	onRelease          atomic.Pointer[func(store.CounterID, store.Key)]
 
+	visitor    int64        // this process's number
+	sharedAt   time.Time    // when another's was last seen
+	sharedHold atomic.Int64 // for how long slots are held on average, or zero if this process is alone
+
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
@@ -101,7 +106,7 @@ func open(options Options, tuning tuning) (*Store, error) {
 		return nil, err
 	}
 
-	s := &Store{options: options, names: namesFor(options.Prefix), tuning: tuning, local: memory.New()}
+	s := &Store{options: options, names: namesFor(options.Prefix), tuning: tuning, local: memory.New(), visitor: 1 + rand.Int64N(never-1)}
 	secret := store.NewSecret() // the first process to reach an empty server gives its own to all
 	s.view.secret.Store(&secret)
 	s.local.OnRelease(s.released)

@@ -67,9 +67,10 @@ func (l *link) reset(c *store.Counter, partition []byte) error {
 	return err
 }
 
-// stats runs the script up to runs times, until it has served every timer that is due.
-func (l *link) stats(counters []*store.Counter, runs int) (store.Stats, error) {
-	for {
+// stats first gives the script a few runs to count out what time has ended.
+func (l *link) stats(counters []*store.Counter) (store.Stats, error) {
+	const maxRuns = 20
+	for runs := 1; ; runs++ {
 		a, err := l.ask(context.Background(), opStats, func(r *request) {
 			for _, c := range counters {
 				r.uint64(uint64(c.ID))
@@ -78,7 +79,7 @@ func (l *link) stats(counters []*store.Counter, runs int) (store.Stats, error) {
 		if err != nil {
 			return store.Stats{}, err
 		}
-		if runs--; a.bool() && runs > 0 {
+		if timersDue := a.bool(); timersDue && runs < maxRuns {
 			continue
 		}
 		stats := store.Stats{OpenLeases: a.number(), Reports: a.number(), Counters: make([]store.CounterStats, len(counters))}

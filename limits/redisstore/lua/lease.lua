@@ -173,6 +173,10 @@ local function settle(request, at)
     elseif final > amount then
       charge(p, final - amount, refill)
     end
+    if kind == SLOTS then
+      local age = now - lease.granted
+      meta.mean_hold = meta.mean_hold == 0 and age or meta.mean_hold + (age - meta.mean_hold) / 16
+    end
     announce(p)
     put_partition(p)
     reply = reply .. pack('>d', p.used)

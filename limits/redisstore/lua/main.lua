@@ -15,7 +15,7 @@ local replies = { false }
 -- has been answered by the failure mode.
 if secret == meta.secret and now <= not_after then
   serve_all_timers()
-  local operations = { take, renew, read_lease, settle, reset, stats, describe_server }
+  local operations = { take, renew, read_lease, settle, reset, stats, visit, describe_server }
   for i = 3, #ARGV do
     -- A request that names the end of a calendar window is good only within that window.
     local operation, from, before, at = unpack_from('>Bdd', ARGV[i])

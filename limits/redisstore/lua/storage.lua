@@ -12,7 +12,7 @@ local now
 
 -- The field 'meta', unpacked. It also has, under each class of timers, a time before which none of them is due.
 local meta
-local META = '>c16ddddddddd'
+local META = '>c16ddddddddddd'
 
 -- The keys outlive everything in them by this long.
 local LINGER = 3600e6
@@ -110,16 +110,18 @@ end
 local function open_store(secret, clock)
   local record = get('meta')
   if record and call('EXISTS', TIMERS) == 1 then
-    local known, time, expires, serial, reports, leases, lapse, forget, tombstone, rest = unpack_from(META, record)
+    local known, time, expires, serial, reports, leases, mean_hold, visitor, lapse, forget, tombstone, rest =
+      unpack_from(META, record)
     meta = {
       secret = known, expires = expires, serial = serial, reports = reports, leases = leases,
+      mean_hold = mean_hold, visitor = visitor,
       [LAPSE] = lapse, [FORGET] = forget, [TOMBSTONE] = tombstone, [REST] = rest,
     }
     now = max(time, clock)
   else
     call('UNLINK', STATE, TIMERS)
     meta = {
-      secret = secret, expires = 0, serial = 0, reports = 0, leases = 0,
+      secret = secret, expires = 0, serial = 0, reports = 0, leases = 0, mean_hold = 0, visitor = 0,
       [LAPSE] = NEVER, [FORGET] = NEVER, [TOMBSTONE] = NEVER, [REST] = NEVER,
     }
     now = clock
@@ -134,7 +136,7 @@ local function close_store(clock)
     meta.expires = needed_until + 2 * LINGER
   end
   put('meta', pack(META, meta.secret, now, meta.expires, meta.serial, meta.reports, meta.leases,
-    meta[LAPSE], meta[FORGET], meta[TOMBSTONE], meta[REST]))
+    meta.mean_hold, meta.visitor, meta[LAPSE], meta[FORGET], meta[TOMBSTONE], meta[REST]))
   write_changes()
   if prolong then
     local milliseconds = string.format('%.0f', (meta.expires - clock) / 1000)

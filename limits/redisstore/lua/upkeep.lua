@@ -34,11 +34,21 @@ local function serve_all_timers()
   serve_timers(LAPSE, current_lease)
 end
 
--- The request lists counters. The reply begins with whether timers are still due.
+local function timers_are_due()
+  return min(meta[LAPSE], meta[FORGET], meta[TOMBSTONE], meta[REST]) <= now and 1 or 0
+end
+
+-- Each replica visits twice a second, under a number of its own, and learns whose turn it was before.
+local function visit(request, at)
+  local previous = meta.visitor
+  meta.visitor = unpack_from('>d', request, at)
+  return pack('>Bdd', timers_are_due(), previous, meta.mean_hold)
+end
+
+-- The request lists counters.
 local function stats(request, at)
   write_changes()
-  local behind = min(meta[LAPSE], meta[FORGET], meta[TOMBSTONE], meta[REST]) <= now
-  local reply = { pack('>Bdd', behind and 1 or 0, count_timers(LAPSE), meta.reports) }
+  local reply = { pack('>Bdd', timers_are_due(), count_timers(LAPSE), meta.reports) }
   for id_at = at, #request, 8 do
     reply[#reply + 1] = pack(TOTALS, get_totals('c' .. sub(request, id_at, id_at + 7)))
   end
