@@ -130,8 +130,9 @@ func TestRefundsNeverLetMoreThrough(t *testing.T) {
 		claim := w.define(limit).Claim(nil)
 		type spend struct {
 			admission
-			call *call
-			ends time.Duration // of its window or segment
+			call    *call
+			ends    time.Duration // of its window or segment
+			overlap time.Duration // the age of the oldest call that was open at its admission
 		}
 		var spent, open []*spend
 		for range 300 {
@@ -146,7 +147,10 @@ func TestRefundsNeverLetMoreThrough(t *testing.T) {
 			cost := 1 + random.Int64N(max(w.remaining(claim), 1))
 			if c := w.allow(claim.WithCost(cost)); c.Allowed {
 				whole := w.allow(claim.WithCost(0).WithLimit(size + 1)).Results[0]
-				s := &spend{admission{w.now(), cost}, c, w.now() + whole.UntilMore()}
+				s := &spend{admission{w.now(), cost}, c, w.now() + whole.UntilMore(), 0}
+				if len(open) > 0 {
+					s.overlap = s.at - open[0].at
+				}
 				spent, open = append(spent, s), append(open, s)
 			}
 		}
@@ -156,7 +160,7 @@ func TestRefundsNeverLetMoreThrough(t *testing.T) {
 				sum += s.cost
 				allowed := size
 				if bucket, ok := limit.Algorithm.(limits.TokenBucket); ok {
-					stretch := s.at - first.at
+					stretch := s.at - first.at + first.overlap
 					if bucket.Stepped && stretch > 0 {
 						stretch = stretch.Truncate(bucket.Period) + bucket.Period
 					}

@@ -69,14 +69,18 @@ var settling = map[string]func(*rig){
 		r.pass(40 * second)
 		r.used(c, "a", 4)
 	},
-	"a bucket is not refunded what another refund let it refill": func(r *rig) {
+	"calls that overlap on a bucket get their refunds, though each outlasts its own refill": func(r *rig) {
 		c := r.budget(smooth)
-		first, later := r.granted(claim(c, "a", 5, 10)), r.granted(claim(c, "a", 5, 10))
-		r.settle(first, 0)
-		r.pass(minute / 2)
-		r.granted(claim(c, "a", 10, 10))
-		r.settle(later, 0)
-		r.used(c, "a", 10)
+		var calls []*store.Take
+		for range 5 {
+			calls = append(calls, r.granted(claim(c, "a", 2, 10)))
+		}
+		r.pass(minute / 5)
+		r.used(c, "a", 8)
+		for _, t := range calls {
+			r.settle(t, 1)
+		}
+		r.used(c, "a", 4) // the refill had covered the first
 	},
 	"a bucket that was never full is refunded in full": func(r *rig) {
 		c := r.budget(smooth)

@@ -83,7 +83,7 @@ func (at *spot) charge(claim *store.Claim, now int64, granted *lease) {
 			at.row = c.states(at.key).Ensure(at.key)
 		}
 		c.spec.Meter.Charge(at.row, now, claim.Cost, claim.Refill)
-		mark = c.spec.Meter.Mark(at.row, claim.Cost, claim.Held+claim.Cost)
+		mark = c.spec.Meter.Mark(at.row, claim.Cost)
 		copy(claim.State, at.row)
 	}
 	if granted != nil && claim.Counter.Leased() {

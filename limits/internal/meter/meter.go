@@ -63,7 +63,7 @@ const (
 // Mark tells a later Refund where a charge went. The zero Mark gets no refund.
 type Mark struct {
 	At    int64 // the State's time after the charge
-	Level int64 // the charge, and what was used before it that no other refund can take away
+	Level int64 // the charge, and what was used before it
 }
 
 // Words is the length of the meter's State.
@@ -116,13 +116,14 @@ func (m *Meter) Charge(s State, now, amount, refill int64) {
 	m.SetRefill(s, refill)
 }
 
-// Mark describes the charge of amount that was just made. held is the partition's open reservations, with this one.
-func (m *Meter) Mark(s State, amount, held int64) Mark {
-	firm := s[usedWord] - held
+// Mark describes the charge of amount that was just made. Its level includes other open reservations, though they may
+// yet be refunded: leaving them out would deny any refund to long calls that overlap on a quick bucket.
+func (m *Meter) Mark(s State, amount int64) Mark {
+	before := s[usedWord] - amount
 	if m.IsBucket() && s[creditWord] > 0 {
-		firm-- // that token is partly back
+		before-- // that token is partly back
 	}
-	return Mark{At: s[timeWord], Level: amount + max(firm, 0)}
+	return Mark{At: s[timeWord], Level: amount + max(before, 0)}
 }
 
 // Refund takes back up to amount of the charge that made the mark, but nothing that time has returned already.

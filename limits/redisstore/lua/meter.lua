@@ -95,13 +95,13 @@ local function charge(p, amount, refill)
   end
 end
 
--- Returns the time and level that mark a reservation, once it is charged and held.
+-- Returns the time and level that mark a reservation, once it is charged.
 local function mark(p, amount)
-  local firm = p.used - p.held
+  local before = p.used - amount
   if is_bucket(p) and unpack_from('>d', p.tail, 9) > 0 then
-    firm = firm - 1
+    before = before - 1
   end
-  return p.time, amount + max(firm, 0)
+  return p.time, amount + max(before, 0)
 end
 
 -- Takes back up to amount of the charge with this mark, but nothing that time has returned already.
