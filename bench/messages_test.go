@@ -1,0 +1,145 @@
+package bench
+
+import (
+	"bytes"
+	"encoding/binary"
+	"strings"
+	"testing"
+	"time"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	accesslogdatav3 "github.com/envoyproxy/go-control-plane/envoy/data/accesslog/v3"
+	descriptorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
+	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
+	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
+	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/structpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+)
+
+const (
+	blankDigits = "########"
+	keyBytes    = 32
+	blankLease  = "################################"
+	// firstNanos starts the range of nanoseconds that take five bytes on the wire.
+	firstNanos = 1 << 28
+	requestID  = "5b0e1c52-7f0a-4d0e-9c57-3f2b8a6d41e9"
+)
+
+// callerHeaders are what a caller sends, besides its key. With that and Envoy's eight, a Check has 13.
+var callerHeaders = [][2]string{
+	{"user-agent", "OpenAI/Python 1.109.1"},
+	{"accept", "application/json"},
+	{"accept-encoding", "gzip, deflate, br"},
+	{"content-type", "application/json"},
+}
+
+func blankKey(length int) string { return strings.Repeat("k", length-len(blankDigits)) + blankDigits }
+
+// putDigits fills a blank with a caller's number.
+func putDigits(blank []byte, n int) {
+	for i := len(blank) - 1; i >= 0; i, n = i-1, n/10 {
+		blank[i] = '0' + byte(n%10)
+	}
+}
+
+// template is a message that is encoded once, with blanks to fill for each use.
+type template []byte
+
+func encode(t *testing.T, message proto.Message) template {
+	encoded, err := proto.Marshal(message)
+	must(t, err)
+	return encoded
+}
+
+func (m template) blank(text []byte) []byte { return m[bytes.Index(m, text):][:len(text)] }
+
+// checks makes each caller's Check, with a start time of its own.
+func checks(t *testing.T, keyLength int) func(caller int) []byte {
+	headers := &corev3.HeaderMap{}
+	for _, h := range append([][2]string{
+		{":authority", "api.example.com"}, {":path", "/v1/chat/completions"}, {":method", "POST"}, {":scheme", "https"},
+		{"x-forwarded-for", "203.0.113.7"}, {"x-forwarded-proto", "https"}, {"x-request-id", requestID},
+		{"x-envoy-external-address", "203.0.113.7"}, {"x-api-key", blankKey(keyLength)},
+	}, callerHeaders...) {
+		headers.Headers = append(headers.Headers, &corev3.HeaderValue{Key: h[0], RawValue: []byte(h[1])})
+	}
+	message := encode(t, &authv3.CheckRequest{Attributes: &authv3.AttributeContext{
+		Source:      &authv3.AttributeContext_Peer{Address: socket("203.0.113.7", 51234)},
+		Destination: &authv3.AttributeContext_Peer{Address: socket("10.0.0.1", 443)},
+		Request: &authv3.AttributeContext_Request{
+			Time: &timestamppb.Timestamp{Seconds: time.Now().Unix(), Nanos: firstNanos},
+			Http: &authv3.AttributeContext_HttpRequest{
+				Id: "11520387216549871234", Method: "POST", Path: "/v1/chat/completions", Host: "api.example.com",
+				Scheme: "https", Protocol: "HTTP/1.1", Size: 512, HeaderMap: headers,
+			},
+		},
+		MetadataContext: &corev3.Metadata{}, RouteMetadataContext: &corev3.Metadata{},
+	}})
+	digits, nanos, made := message.blank([]byte(blankDigits)), message.blank(binary.AppendUvarint(nil, firstNanos)), uint64(0)
+	return func(caller int) []byte {
+		made++
+		putDigits(digits, caller)
+		binary.PutUvarint(nanos, firstNanos+made%700_000*1000)
+		return message
+	}
+}
+
+// rateLimitRequests makes each caller's request to a peer, which is far smaller than a Check.
+func rateLimitRequests(t *testing.T, hits int) func(caller int) []byte {
+	message := encode(t, &ratelimitv3.RateLimitRequest{
+		Domain: "bench", HitsAddend: uint32(hits),
+		Descriptors: []*descriptorv3.RateLimitDescriptor{{
+			Entries: []*descriptorv3.RateLimitDescriptor_Entry{{Key: "user", Value: blankKey(keyBytes)}},
+		}},
+	})
+	digits := message.blank([]byte(blankDigits))
+	return func(caller int) []byte {
+		putDigits(digits, caller)
+		return message
+	}
+}
+
+// finalEntry is the access log's message for an LLM call that used 1,500 tokens.
+func finalEntry(t *testing.T) template {
+	lease, err := structpb.NewStruct(map[string]any{"sluice_report": true, "sluice_usage": true, "sluice_lease": blankLease})
+	must(t, err)
+	usage, err := structpb.NewStruct(map[string]any{
+		"model": "small-model", "final": "true", "events": "1", "prompt_tokens": "1200", "completion_tokens": "300",
+	})
+	must(t, err)
+	client, took := socket("203.0.113.7", 51234), durationpb.New(1234*time.Microsecond)
+	entry := &accesslogdatav3.HTTPAccessLogEntry{
+		CommonProperties: &accesslogdatav3.AccessLogCommon{
+			AccessLogType: accesslogdatav3.AccessLogType_DownstreamEnd, StartTime: timestamppb.Now(), StreamId: requestID,
+			DownstreamRemoteAddress: client, DownstreamDirectRemoteAddress: client, DownstreamLocalAddress: socket("10.0.0.1", 443),
+			UpstreamRemoteAddress: socket("10.0.0.2", 8080), UpstreamLocalAddress: socket("10.0.0.1", 40000),
+			UpstreamCluster: "upstream", RouteName: "default", Duration: took,
+			TimeToLastRxByte: took, TimeToFirstUpstreamTxByte: took, TimeToLastUpstreamTxByte: took, TimeToFirstUpstreamRxByte: took,
+			TimeToLastUpstreamRxByte: took, TimeToFirstDownstreamTxByte: took, TimeToLastDownstreamTxByte: took,
+			Metadata: &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{
+				"envoy.filters.http.ext_authz": lease, "sluice.usage": usage,
+			}},
+		},
+		ProtocolVersion: accesslogdatav3.HTTPAccessLogEntry_HTTP11,
+		Request: &accesslogdatav3.HTTPRequestProperties{
+			RequestMethod: corev3.RequestMethod_POST, Scheme: "https", Authority: "api.example.com", Path: "/v1/chat/completions",
+			UserAgent: callerHeaders[0][1], ForwardedFor: "203.0.113.7", RequestId: requestID, RequestHeadersBytes: 400, RequestBodyBytes: 512,
+		},
+		Response: &accesslogdatav3.HTTPResponseProperties{
+			ResponseCode: wrapperspb.UInt32(200), ResponseCodeDetails: "via_upstream", ResponseHeadersBytes: 300, ResponseBodyBytes: 2000,
+		},
+	}
+	return encode(t, &accesslogv3.StreamAccessLogsMessage{LogEntries: &accesslogv3.StreamAccessLogsMessage_HttpLogs{
+		HttpLogs: &accesslogv3.StreamAccessLogsMessage_HTTPAccessLogEntries{LogEntry: []*accesslogdatav3.HTTPAccessLogEntry{entry}},
+	}})
+}
+
+func socket(ip string, port uint32) *corev3.Address {
+	return &corev3.Address{Address: &corev3.Address_SocketAddress{SocketAddress: &corev3.SocketAddress{
+		Address: ip, PortSpecifier: &corev3.SocketAddress_PortValue{PortValue: port},
+	}}}
+}
