@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -97,8 +96,8 @@ func failsOpen(p *policy.Policy, mode FailureMode) bool {
 }
 
 func (c *config) setBodyLimit(p *policy.Policy, o Options) error {
-	if o.MaxBodyBytes < 0 || o.MaxBodyBytes > math.MaxInt32 {
-		return fmt.Errorf("the largest body must be from 1 to %d bytes", math.MaxInt32)
+	if o.MaxBodyBytes < 0 || o.MaxBodyBytes > largestBody {
+		return fmt.Errorf("the largest body must be from 1 to %d bytes", largestBody)
 	}
 	if p.NeedsBody() {
 		c.MaxBodyBytes = cmp.Or(o.MaxBodyBytes, defaultMaxBodyBytes)

@@ -59,6 +59,7 @@ const (
 	defaultUpstreamCA = "/etc/ssl/certs/ca-certificates.crt"
 
 	defaultMaxBodyBytes = 8 << 20
+	largestBody         = 1 << 30 // as for sluice serve
 
 	// checkMargin is what a Check may take beyond its wait, so that a busy machine or a stalled store ends in Sluice's
 	// own answer and not in the failure mode.
