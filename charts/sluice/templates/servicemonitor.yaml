@@ -1,0 +1,14 @@
+{{- if .Values.serviceMonitor.enabled -}}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- merge (include "sluice.metadata" . | fromYaml) (dict "labels" .Values.serviceMonitor.labels) | toYaml | nindent 2 }}
+spec:
+  # The job is sluice, whatever the release's name.
+  jobLabel: app.kubernetes.io/name
+  selector:
+    matchLabels:
+      {{- include "sluice.selector" . | nindent 6 }}
+  endpoints:
+    - {port: admin, path: /metrics, interval: {{ .Values.serviceMonitor.interval }}}
+{{- end }}

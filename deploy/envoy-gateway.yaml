@@ -1,0 +1,349 @@
+# The chart, rendered with examples/kubernetes/envoy-gateway.yaml by "make manifests". See docs/kubernetes.md.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: sluice
+  labels: {pod-security.kubernetes.io/enforce: restricted}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: sluice
+  namespace: "sluice"
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/instance: "sluice"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: sluice
+      app.kubernetes.io/instance: "sluice"
+  policyTypes: [Ingress]
+  ingress:
+    # Whoever reaches this port can spend any caller's limits and report any usage.
+    - ports: [{port: 9001}]
+      from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: "envoy-gateway-system"
+          podSelector:
+            matchLabels:
+              gateway.envoyproxy.io/owning-gateway-name: "eg"
+              gateway.envoyproxy.io/owning-gateway-namespace: "default"
+
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: sluice
+  namespace: "sluice"
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/instance: "sluice"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  # Not minAvailable, with which a single replica would block its node's drain.
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: sluice
+      app.kubernetes.io/instance: "sluice"
+
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: sluice
+  namespace: "sluice"
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/instance: "sluice"
+    app.kubernetes.io/version: "0.1.0"
+data:
+  policy.yaml: |
+    limits:
+      per-address:
+        by: client_ip
+        fixed_window: {limit: 1000, window: 1m}
+
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: sluice
+  namespace: "sluice"
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/instance: "sluice"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/instance: "sluice"
+  ports:
+    - {name: grpc, port: 9001, targetPort: grpc, appProtocol: kubernetes.io/h2c}
+    - {name: admin, port: 9002, targetPort: admin, appProtocol: http}
+
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: sluice
+  namespace: "sluice"
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/instance: "sluice"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 1
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: sluice
+      app.kubernetes.io/instance: "sluice"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: sluice
+        app.kubernetes.io/name: sluice
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      automountServiceAccountToken: false
+      # Sluice reads its flags from SLUICE_*, where a Service named sluice would put variables of its own.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 30
+      securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: sluice
+          image: "sluice:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --config=/etc/sluice/policy.yaml
+            - --listen=:9001
+            - --admin-listen=:9002
+            - --max-body-bytes=8388608
+          env:
+            - name: GOMEMLIMIT
+              value: "483183820"
+          ports:
+            - {name: grpc, containerPort: 9001}
+            - {name: admin, containerPort: 9002}
+          startupProbe:
+            httpGet: {path: /healthz, port: admin}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          lifecycle:
+            # Keep answering until every node has taken this pod out of the Service.
+            preStop:
+              sleep: {seconds: 5}
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 100m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            # The whole directory: a subPath would never see a new policy.
+            - {name: policy, mountPath: /etc/sluice, readOnly: true}
+      volumes:
+        - name: policy
+          configMap: {name: sluice}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: sluice
+              app.kubernetes.io/instance: "sluice"
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: sluice
+              app.kubernetes.io/instance: "sluice"
+
+---
+# A patch, because only one SecurityPolicy applies to a route: ours would displace the one that authenticates.
+apiVersion: gateway.envoyproxy.io/v1alpha1
+kind: EnvoyPatchPolicy
+metadata:
+  name: sluice
+  namespace: "default"
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/instance: "sluice"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  targetRef: {group: gateway.networking.k8s.io, kind: Gateway, name: "eg"}
+  type: JSONPatch
+  jsonPatches:
+    - type: type.googleapis.com/envoy.config.cluster.v3.Cluster
+      name: sluice
+      operation:
+        op: add
+        path: ""
+        value:
+          circuit_breakers:
+            thresholds:
+            - max_pending_requests: 20000
+              max_requests: 20000
+              max_retries: 20000
+          cluster_type:
+            name: envoy.cluster.dns
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.clusters.dns.v3.DnsCluster
+              dns_lookup_family: V4_PREFERRED
+              dns_refresh_rate: 1s
+          common_lb_config:
+            healthy_panic_threshold:
+              value: 1
+          connect_timeout: 1s
+          health_checks:
+          - grpc_health_check: {}
+            healthy_threshold: 1
+            interval: 0.5s
+            no_traffic_interval: 0.5s
+            timeout: 3s
+            unhealthy_threshold: 2
+          ignore_health_on_host_removal: true
+          load_assignment:
+            cluster_name: sluice
+            endpoints:
+            - lb_endpoints:
+              - endpoint:
+                  address:
+                    socket_address:
+                      address: sluice.sluice.svc.cluster.local
+                      port_value: 9001
+          name: sluice
+          typed_extension_protocol_options:
+            envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+              '@type': type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+              explicit_http_config:
+                http2_protocol_options: {}
+    - type: type.googleapis.com/envoy.config.cluster.v3.Cluster
+      name: sluice_log
+      operation:
+        op: add
+        path: ""
+        value:
+          circuit_breakers:
+            thresholds:
+            - max_pending_requests: 20000
+              max_requests: 20000
+              max_retries: 20000
+          close_connections_on_host_health_failure: true
+          cluster_type:
+            name: envoy.cluster.dns
+            typed_config:
+              '@type': type.googleapis.com/envoy.extensions.clusters.dns.v3.DnsCluster
+              dns_lookup_family: V4_PREFERRED
+              dns_refresh_rate: 1s
+          common_lb_config:
+            healthy_panic_threshold:
+              value: 1
+          connect_timeout: 1s
+          health_checks:
+          - grpc_health_check: {}
+            healthy_threshold: 1
+            interval: 0.5s
+            no_traffic_interval: 0.5s
+            timeout: 3s
+            unhealthy_threshold: 2
+          ignore_health_on_host_removal: true
+          load_assignment:
+            cluster_name: sluice_log
+            endpoints:
+            - lb_endpoints:
+              - endpoint:
+                  address:
+                    socket_address:
+                      address: sluice.sluice.svc.cluster.local
+                      port_value: 9001
+          name: sluice_log
+          typed_extension_protocol_options:
+            envoy.extensions.upstreams.http.v3.HttpProtocolOptions:
+              '@type': type.googleapis.com/envoy.extensions.upstreams.http.v3.HttpProtocolOptions
+              explicit_http_config:
+                http2_protocol_options: {}
+    - type: type.googleapis.com/envoy.config.listener.v3.Listener
+      name: "default/eg/http"
+      operation:
+        op: add
+        jsonPath: "..http_filters[?(@.name=='envoy.filters.http.router')]"
+        value:
+          name: sluice
+          typed_config:
+            '@type': type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
+            encode_raw_headers: true
+            failure_mode_allow: true
+            grpc_service:
+              envoy_grpc:
+                cluster_name: sluice
+              retry_policy:
+                host_selection_retry_max_attempts: 5
+                num_retries: 2
+                retry_back_off:
+                  base_interval: 0.01s
+                  max_interval: 1s
+                retry_host_predicate:
+                - name: envoy.retry_host_predicates.previous_hosts
+                  typed_config:
+                    '@type': type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
+                retry_on: connect-failure,refused-stream
+              timeout: 1s
+            transport_api_version: V3
+    - type: type.googleapis.com/envoy.config.listener.v3.Listener
+      name: "default/eg/http"
+      operation:
+        op: add
+        jsonPath: "..filters[?(@.name=='envoy.filters.network.http_connection_manager')].typed_config"
+        path: access_log/-
+        value:
+          name: sluice
+          filter:
+            metadata_filter:
+              match_if_key_not_found: true
+              matcher: {filter: envoy.filters.http.ext_authz, path: [{key: sluice_report}], value: {bool_match: true}}
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.access_loggers.grpc.v3.HttpGrpcAccessLogConfig
+            common_config:
+              log_name: sluice
+              transport_api_version: V3
+              buffer_size_bytes: 0
+              grpc_service:
+                envoy_grpc: {cluster_name: sluice_log}
+              grpc_stream_retry_policy:
+                num_retries: 40
+                retry_back_off: {base_interval: 0.05s, max_interval: 0.5s}
+    - type: type.googleapis.com/envoy.config.listener.v3.Listener
+      name: "default/eg/http"
+      operation:
+        op: add
+        jsonPath: "..filters[?(@.name=='envoy.filters.network.http_connection_manager')].typed_config"
+        path: access_log_options/access_log_flush_interval
+        value: 10s

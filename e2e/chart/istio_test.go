@@ -1,0 +1,57 @@
+package chart
+
+import (
+	"encoding/json"
+	"testing"
+
+	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/access_loggers/grpc/v3"
+	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/dns/v3"
+	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_authz/v3"
+	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/lua/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/retry/host/previous_hosts/v3"
+	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+)
+
+// The API server accepts anything inside an EnvoyFilter.
+func TestEachIstioPatchIsTheMessageThatItIsAppliedTo(t *testing.T) {
+	t.Parallel()
+	r := render(t, example("istio"), example("llm"), values(t, "gateway: {routes: [{name: chat, context: {policy: chat}, requestBody: true}]}"))
+	messages := map[string]proto.Message{
+		"CLUSTER":             &clusterv3.Cluster{},
+		"HTTP_FILTER":         &hcmv3.HttpFilter{},
+		"NETWORK_FILTER":      &listenerv3.Filter{},
+		"ROUTE_CONFIGURATION": &routev3.RouteConfiguration{},
+		"HTTP_ROUTE":          &routev3.Route{},
+	}
+	seen := map[string]string{}
+	for _, patch := range decode[[]istioPatch](t, r.get("EnvoyFilter/spec/configPatches")) {
+		text, err := json.Marshal(patch.Patch.Value)
+		must(t, err)
+		if err := protojson.Unmarshal(text, messages[patch.ApplyTo]); err != nil {
+			t.Errorf("%s: %v", patch.ApplyTo, err)
+		}
+		seen[patch.ApplyTo] = normal(t, string(text))
+	}
+	if len(seen) != len(messages) {
+		t.Errorf("%d kinds of patch, want %d", len(seen), len(messages))
+	}
+
+	const settings = `typed_per_filter_config:
+  sluice:
+    "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthzPerRoute
+    check_settings: `
+	for applyTo, want := range map[string]string{
+		"ROUTE_CONFIGURATION": "{context_extensions: {}, disable_request_body_buffering: true}",
+		"HTTP_ROUTE":          "{context_extensions: {policy: chat}, disable_request_body_buffering: false}",
+	} {
+		if seen[applyTo] != normal(t, settings+want) {
+			t.Errorf("%s is\n%s\nwant %s", applyTo, seen[applyTo], want)
+		}
+	}
+}

@@ -1,0 +1,59 @@
+package chart
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestValuesThatWouldNotLimitAreRefused(t *testing.T) {
+	t.Parallel()
+	const (
+		perReplica = "replicaCount: 2\nperReplicaLimits: true\n"
+		contour    = "gateway: {type: contour, namespace: c}\n"
+		istio      = "type: istio, namespace: i, istio: {selector: {a: b}}"
+		eg         = "type: envoy-gateway, namespace: default, envoyGateway: "
+	)
+	policy := func(limit string) string { return "policy: 'limits: {mine: {" + limit + "}}'" }
+	for name, c := range map[string]struct{ values, want string }{
+		"replicas alone":            {"replicaCount: 2", "needs redis.secretName, or perReplicaLimits"},
+		"slots per replica":         {perReplica + policy("concurrency: {limit: 1}"), "settle mine could reach the wrong replica"},
+		"a budget per replica":      {perReplica + policy(budget), "settle mine could reach the wrong replica"},
+		"refunds per replica":       {perReplica + policy(rate+", refund_on: [2xx]"), "settle mine could reach the wrong replica"},
+		"replicas and a state file": {perReplica + "stateFile: {enabled: true}", "needs replicaCount 1"},
+		"Redis and a state file":    {"redis: {secretName: r}\nstateFile: {enabled: true}", "exclude each other"},
+
+		"an unknown key":        {"replicas: 2", "'replicas' not allowed"},
+		"an unknown inner key":  {"gateway: {envoyGateway: {listener: a}}", "'listener' not allowed"},
+		"no memory limit":       {"resources: {limits: {memory: null}}", "memory"},
+		"a policy as a map":     {"policy: {limits: {}}", "want string"},
+		"a policy's file name":  {"policy: sluice.yaml", "policy is not YAML"},
+		"a policy of no limits": {"policy: 'headers: none'", "policy has no limits"},
+		"a boolean to Helm":     {"policy: '{identities: {no: [{jwt: sub}]}, limits: {a: {by: no}}}'", "put them in quotes"},
+		"a bare duration":       {policy("concurrency: {limit: 1, lease: 60}"), "60 is not a duration"},
+
+		"no gateway namespace":  {"gateway: {type: contour}", "needs gateway.namespace"},
+		"no gateway type":       {"gateway: {envoyGateway: {name: eg}}", "no effect without gateway.type envoy-gateway"},
+		"no listeners":          {"gateway: {" + eg + "{name: eg}}", "needs gateway.envoyGateway.name and gateway.envoyGateway.listeners"},
+		"a short listener name": {"gateway: {" + eg + "{name: eg, listeners: [http]}}", "http is not NAMESPACE/GATEWAY/LISTENER"},
+		"a listener twice":      {"gateway: {" + eg + "{name: eg, listeners: [a/b/c, a/b/c]}}", "are equal"},
+		"a short route name":    {"gateway: {" + eg + "{name: eg, listeners: [a/b/c]}, routes: [{name: chat}]}", "chat is not NAMESPACE/HTTPROUTE"},
+		"a route twice":         {"gateway: {" + istio + ", routes: [{name: a}, {name: a}]}", "names a route twice"},
+		"no Istio selector":     {"gateway: {type: istio, namespace: i}", "needs gateway.istio.selector"},
+		"models without bodies": {"gateway: {" + istio + "}\n" + policy(rate+", by: model"), "set requestBody: true"},
+		"slots on Contour":      {contour + policy("concurrency: {limit: 1}"), "cannot serve these limits: mine"},
+		"claims on Contour":     {contour + policy(rate+", by: {jwt: sub}"), "passes on no JWT claims"},
+		"routes on Contour":     {"gateway: {type: contour, namespace: c, routes: [{name: a}]}", "have no effect"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if _, err := tryRender(t, values(t, c.values)); err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("got %v, want a refusal that says %q", err, c.want)
+			}
+		})
+	}
+}
+
+func TestReplicasAreAcceptedWithRedisOrByChoice(t *testing.T) {
+	t.Parallel()
+	render(t, "--set=replicaCount=3,perReplicaLimits=true").has("Deployment/spec/replicas", "3")
+	render(t, "--set=replicaCount=3,redis.secretName=r", withPolicy(t, "limits: {a: {"+budget+"}}")).has("Deployment/spec/replicas", "3")
+}
