@@ -1,0 +1,124 @@
+package docker
+
+import (
+	"net"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sluice-limiter/sluice/internal/testbed"
+)
+
+// demo is examples/docker without containers: the same programs, commands and files, with addresses on loopback.
+type demo struct {
+	addr     string // Envoy's
+	replicas []*testbed.SluiceServer
+}
+
+func up(t *testing.T, source string, services map[string]service) demo {
+	d, llmAddr := demo{addr: testbed.Addr(t)}, testbed.Addr(t)
+	moves := []string{":8000", llmAddr}
+	if valkey, ok := services["valkey"]; ok {
+		moves = append(moves, "valkey:6379", testbed.Redis(t, valkey.Command[1:]...).Addr)
+	}
+	// Each container is a process with the environment and command of its image and service.
+	run := func(s service, moves ...string) *testbed.Process {
+		image := stages(t)[s.Build.Target]
+		words := image.environment()
+		for name, value := range s.Environment {
+			words = append(words, name+"="+value)
+		}
+		words = append(words, image.program(t, source))
+		words = append(append(words, image.command(t, "ENTRYPOINT")[1:]...), image.command(t, "CMD")...)
+		move := strings.NewReplacer(append(moves, "=/", "="+s.mount(t)+"/")...)
+		for i := range words {
+			words[i] = move.Replace(words[i])
+		}
+		return testbed.Start(t, "env", words...)
+	}
+	await := func(url, path string) {
+		testbed.Eventually(t, url+" answers", func() bool {
+			reply, err := testbed.NewClient(t, url, 1).Try(t.Context(), http.MethodGet, path, "")
+			return err == nil && reply.Status == http.StatusOK
+		})
+	}
+
+	run(services["llm"], moves...)
+	await("http://"+llmAddr, "/")
+	addresses := map[string][]string{`"0.0.0.0", port_value: 10000`: {d.addr}, `"llm", port_value: 8000`: {llmAddr}}
+	for range max(services["sluice"].Deploy.Replicas, 1) {
+		grpc, admin := testbed.Addr(t), testbed.Addr(t)
+		process := run(services["sluice"], append(moves, ":9001", grpc, ":9002", admin)...)
+		await("http://"+admin, "/readyz")
+		d.replicas = append(d.replicas, &testbed.SluiceServer{Process: process, Addr: grpc, AdminURL: "http://" + admin})
+		addresses[`"sluice", port_value: 9001`] = append(addresses[`"sluice", port_value: 9001`], grpc)
+	}
+	testbed.Envoy(t, readdress(t, read(t, services["envoy"].mount(t)+"/etc/envoy/envoy.yaml"), addresses), d.addr)
+	return d
+}
+
+var addressLine = regexp.MustCompile(`(?m)^(.*socket_address: \{address: )([^}]*)(.*\n)`)
+
+// readdress repeats each line that has an address once for every address that takes its place.
+func readdress(t *testing.T, config string, addresses map[string][]string) string {
+	return addressLine.ReplaceAllStringFunc(config, func(line string) (lines string) {
+		parts := addressLine.FindStringSubmatch(line)
+		for _, address := range addresses[parts[2]] {
+			host, port, _ := net.SplitHostPort(address)
+			lines += parts[1] + host + ", port_value: " + port + parts[3]
+		}
+		if lines == "" {
+			t.Fatalf("no service has the address %s", parts[2])
+		}
+		return lines
+	})
+}
+
+var (
+	consoleBlock = regexp.MustCompile("(?s)```console\n(.*?)```")
+	consoleStep  = regexp.MustCompile(`(?m)^\$ ((?:.*\\\n)*.*)\n((?:[^$].*\n)*)`)
+)
+
+// takeTheTour runs the manual's commands and compares what they print.
+func (d demo) takeTheTour(t *testing.T) {
+	steps := 0
+	for _, block := range consoleBlock.FindAllStringSubmatch(testbed.Read(t, "docs/docker.md"), -1) {
+		for _, step := range consoleStep.FindAllStringSubmatch(block[1], -1) {
+			steps++
+			if got := testbed.Run(t, "sh", "-c", strings.ReplaceAll(step[1], "localhost:10000", d.addr)); got != step[2] {
+				t.Errorf("$ %s\n%s\nwant\n%s", step[1], got, step[2])
+			}
+			// A reader types more slowly than Envoy reports.
+			for _, replica := range d.replicas {
+				replica.AwaitMetric(0, "sluice_leases_held")
+			}
+		}
+	}
+	if steps == 0 {
+		t.Fatal("docs/docker.md has no tour")
+	}
+}
+
+func TestWhatTheDockerfileBuilds(t *testing.T) {
+	t.Parallel()
+	const version = "1.2.3-test"
+	source := build(t, version)
+	t.Run("is static, stamped and checks its health", func(t *testing.T) { checkImages(t, source, version) })
+	t.Run("takes the tour", func(t *testing.T) { up(t, source, compose(t)).takeTheTour(t) })
+	t.Run("takes the tour with three replicas", func(t *testing.T) {
+		d := up(t, source, compose(t, "replicas"))
+		d.takeTheTour(t)
+		if len(d.replicas) != 3 {
+			t.Fatalf("%d replicas", len(d.replicas))
+		}
+		client := testbed.NewClient(t, "http://"+d.addr, 2)
+		testbed.Eventually(t, "Envoy has asked every replica", func() bool {
+			if reply := client.Get("/search", "X-User: alice"); reply.Status != http.StatusTooManyRequests {
+				t.Fatalf("a replica does not know of Alice's searches: %+v", reply)
+			}
+			return !slices.ContainsFunc(d.replicas, func(r *testbed.SluiceServer) bool { return r.Metric("sluice_checks_total") == 0 })
+		})
+	})
+}
