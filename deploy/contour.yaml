@@ -29,7 +29,6 @@ spec:
               kubernetes.io/metadata.name: "projectcontour"
           podSelector:
             matchLabels: {app: envoy}
-
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -48,7 +47,6 @@ spec:
     matchLabels:
       app.kubernetes.io/name: sluice
       app.kubernetes.io/instance: "sluice"
-
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -65,7 +63,6 @@ data:
       per-address:
         by: client_ip
         fixed_window: {limit: 1000, window: 1m}
-
 ---
 apiVersion: v1
 kind: Service
@@ -83,7 +80,6 @@ spec:
   ports:
     - {name: grpc, port: 9001, targetPort: grpc, appProtocol: kubernetes.io/h2c}
     - {name: admin, port: 9002, targetPort: admin, appProtocol: http}
-
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -183,7 +179,6 @@ spec:
             matchLabels:
               app.kubernetes.io/name: sluice
               app.kubernetes.io/instance: "sluice"
-
 ---
 apiVersion: projectcontour.io/v1alpha1
 kind: ExtensionService

@@ -31,7 +31,6 @@ spec:
             matchLabels:
               gateway.envoyproxy.io/owning-gateway-name: "eg"
               gateway.envoyproxy.io/owning-gateway-namespace: "default"
-
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -50,7 +49,6 @@ spec:
     matchLabels:
       app.kubernetes.io/name: sluice
       app.kubernetes.io/instance: "sluice"
-
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -67,7 +65,6 @@ data:
       per-address:
         by: client_ip
         fixed_window: {limit: 1000, window: 1m}
-
 ---
 apiVersion: v1
 kind: Service
@@ -85,7 +82,6 @@ spec:
   ports:
     - {name: grpc, port: 9001, targetPort: grpc, appProtocol: kubernetes.io/h2c}
     - {name: admin, port: 9002, targetPort: admin, appProtocol: http}
-
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -185,7 +181,6 @@ spec:
             matchLabels:
               app.kubernetes.io/name: sluice
               app.kubernetes.io/instance: "sluice"
-
 ---
 # A patch, because only one SecurityPolicy applies to a route: ours would displace the one that authenticates.
 apiVersion: gateway.envoyproxy.io/v1alpha1

@@ -30,7 +30,6 @@ spec:
           podSelector:
             matchLabels:
               istio: ingressgateway
-
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -49,7 +48,6 @@ spec:
     matchLabels:
       app.kubernetes.io/name: sluice
       app.kubernetes.io/instance: "sluice"
-
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -66,7 +64,6 @@ data:
       per-address:
         by: client_ip
         fixed_window: {limit: 1000, window: 1m}
-
 ---
 apiVersion: v1
 kind: Service
@@ -84,7 +81,6 @@ spec:
   ports:
     - {name: grpc, port: 9001, targetPort: grpc, appProtocol: kubernetes.io/h2c}
     - {name: admin, port: 9002, targetPort: admin, appProtocol: http}
-
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -186,7 +182,6 @@ spec:
             matchLabels:
               app.kubernetes.io/name: sluice
               app.kubernetes.io/instance: "sluice"
-
 ---
 # A filter patch, because an AuthorizationPolicy with action CUSTOM runs before JWTs are verified, and a second
 # provider on one workload makes Istio deny requests.

@@ -26,7 +26,6 @@ spec:
       from:
         - podSelector:
             matchLabels: {sluice-client: "true"}
-
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -45,7 +44,6 @@ spec:
     matchLabels:
       app.kubernetes.io/name: sluice
       app.kubernetes.io/instance: "sluice"
-
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -62,7 +60,6 @@ data:
       per-address:
         by: client_ip
         fixed_window: {limit: 1000, window: 1m}
-
 ---
 apiVersion: v1
 kind: Service
@@ -80,7 +77,6 @@ spec:
   ports:
     - {name: grpc, port: 9001, targetPort: grpc, appProtocol: kubernetes.io/h2c}
     - {name: admin, port: 9002, targetPort: admin, appProtocol: http}
-
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -2,6 +2,7 @@ package chart
 
 import (
 	"encoding/json"
+	"slices"
 	"testing"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
@@ -16,6 +17,8 @@ import (
 	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-limiter/sluice/internal/testbed"
 )
 
 // The API server accepts anything inside an EnvoyFilter.
@@ -53,5 +56,20 @@ func TestEachIstioPatchIsTheMessageThatItIsAppliedTo(t *testing.T) {
 		if seen[applyTo] != normal(t, settings+want) {
 			t.Errorf("%s is\n%s\nwant %s", applyTo, seen[applyTo], want)
 		}
+	}
+}
+
+func TestARouteSendsBodiesAsTheGatewayDoesUnlessItSaysOtherwise(t *testing.T) {
+	t.Parallel()
+	r := render(t, example("istio"), withPolicy(t, "limits: {a: {"+rate+", by: model}}"),
+		values(t, "gateway: {requestBody: true, routes: [{name: chat}, {name: uploads, requestBody: false}]}"))
+	var spared []string
+	for _, patch := range decode[[]istioPatch](t, r.get("EnvoyFilter/spec/configPatches")) {
+		if settings := patch.Patch.Value["typed_per_filter_config"]; settings != nil {
+			spared = append(spared, testbed.ParseBootstrap(t, encode(t, settings)).Get("sluice/check_settings/disable_request_body_buffering"))
+		}
+	}
+	if !slices.Equal(spared, []string{"false", "true"}) {
+		t.Errorf("buffering is disabled on %v, want on the second of two routes", spared)
 	}
 }

@@ -23,7 +23,8 @@ metadata:
   labels: {pod-security.kubernetes.io/enforce: restricted}
 `
 
-var helmsRemarks = regexp.MustCompile(`(?m)^# Source: .*\n| +$`)
+// clutter is Helm's remarks, and the blanks in which its versions differ.
+var clutter = regexp.MustCompile(`(?m)^# Source: .*\n| +$|^\n`)
 
 func TestEachPlainManifestIsCurrent(t *testing.T) {
 	t.Parallel()
@@ -32,7 +33,7 @@ func TestEachPlainManifestIsCurrent(t *testing.T) {
 		manifests[name] = fmt.Sprintf(manifestHeader, "examples/kubernetes/"+name+".yaml") + render(t, example(name)).text
 	}
 	for name, text := range manifests {
-		file, want := "deploy/"+name+".yaml", helmsRemarks.ReplaceAllString(text, "")
+		file, want := "deploy/"+name+".yaml", clutter.ReplaceAllString(text, "")
 		if *update {
 			must(t, os.WriteFile(filepath.Join(testbed.Root(), file), []byte(want), 0o644))
 		}

@@ -105,10 +105,12 @@ func checkImages(t *testing.T, source, version string) {
 		t.Fatalf("the health check runs %s, which is not in the image", check[0])
 	}
 	server := testbed.Sluice(t, filepath.Join(example, "policy", "sluice.yaml"))
-	check = append(check[1:], "--admin", server.AdminURL)
-	testbed.Run(t, sluice, check...)
+	port := server.AdminURL[strings.LastIndex(server.AdminURL, ":"):]
+	environment := strings.Fields(strings.ReplaceAll(strings.Join(image.environment(), " "), ":9002", port))
+	check = slices.Concat(environment, []string{sluice}, check[1:])
+	testbed.Run(t, "env", check...)
 	server.Kill()
-	if code := testbed.Start(t, sluice, check...).Wait(); code != 1 {
+	if code := testbed.Start(t, "env", check...).Wait(); code != 1 {
 		t.Errorf("the health check of a dead server ends with %d, and Docker expects 1", code)
 	}
 }

@@ -56,6 +56,9 @@
   {{- if not $gateway.istio.selector -}}
     {{- fail "gateway.type istio needs gateway.istio.selector, the labels of the gateway's pods" -}}
   {{- end -}}
+  {{- range $gateway.routes -}}
+    {{- if .routeTables }}{{ fail "gateway.routes: routeTables has no effect with gateway.type istio" }}{{ end -}}
+  {{- end -}}
 {{- else if eq $gateway.type "contour" -}}
   {{- with $needs.leased -}}
     {{- fail (printf "Contour cannot tell Sluice that a request ended, so it cannot serve these limits: %s" (join ", " .)) -}}
