@@ -83,7 +83,9 @@ func (s *server) eachAccount(r *http.Request, shared bool, visit func(context.Co
 		}
 		reply.Limits = append(reply.Limits, standings...)
 	}
-	return reply, nil
+	// A store that is down may have answered from its stand-in counts, which would pass for the caller's. Stats never does.
+	_, err = s.Policies.Limiter.Stats(ctx)
+	return reply, err
 }
 
 // standings has one for each key space in which something is used, or else one for them all.

@@ -43,7 +43,7 @@ function newRow(standing, identities) {
     note: note(standing),
   });
   row.classList.toggle("refused", standing.refused);
-  $(".gauge", row).style.setProperty("--share", `${limit > 0 ? Math.min(100 * used / limit, 100) : 0}%`);
+  $(".gauge", row).style.setProperty("--share", `${unlimited ? 100 : 100 * remaining / (limit || 1)}%`);
 
   const reset = $("button", row);
   reset.disabled = used === 0;
