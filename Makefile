@@ -5,7 +5,7 @@ VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev
 FUZZTIME ?= 10s
 MODULES  := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod))
 # Every build tag that keeps a slow test out of `make test`. Lint looks behind all of them.
-TAGS     := soak,kubernetes,envoygateway,screenshot
+TAGS     := soak,kubernetes,envoygateway,screenshot,screenshot
 DIST      ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 

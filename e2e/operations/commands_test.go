@@ -1,0 +1,172 @@
+package operations
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/sluice-limiter/sluice/internal/admin"
+	"github.com/sluice-limiter/sluice/internal/testbed"
+)
+
+const secretKey = "sk-live-0123456789abcdefghijklmnop"
+
+func TestInspectSpendsNothingAndResetClearsOneCaller(t *testing.T) {
+	onBothStores(t, func(t *testing.T, flags []string) {
+		s := serve(t, users+`limits:
+  hourly: {by: user, fixed_window: {limit: 3, window: 1h}}
+  slots: {by: user, concurrency: {limit: 3, lease: 10m}}
+  per-address: {by: client_ip, fixed_window: {limit: 50, window: 1h}}
+  everybody: {fixed_window: {limit: 100, window: 1h}}
+`, flags...)
+		s.admits(secretKey, 2, 2)
+		s.admits("bob", 5, 3)
+		s.admits("", 1, 1)
+		for range 3 {
+			table := s.succeeds("inspect", "user="+secretKey)
+			contains(t, table, "hourly requests 2 3 1", "slots requests 2 3 1 -", "everybody requests 6 100 94", "shared by everybody")
+			lacks(t, table, "per-address")
+		}
+		contains(t, s.succeeds("inspect", "user=bob", "--limit", "slots"), "slots requests 3 3 0 - denied now")
+		equal(t, "a stranger", s.used("hourly", "user=nobody"), "0")
+		equal(t, "the anonymous caller", s.used("hourly", "user="), "1")
+		equal(t, "an address", s.used("per-address", "client_ip=::ffff:192.0.2.7"), "6")
+		equal(t, "partitions", s.Metric("sluice_partitions", `limit="hourly"`), 3)
+		s.admits(secretKey, 2, 1)
+
+		cleared := s.succeeds("reset", "user="+secretKey)
+		contains(t, cleared, "hourly requests 3", "slots requests 3")
+		lacks(t, cleared, "everybody")
+		equal(t, "the shared limit", s.used("everybody"), "7")
+		s.admits("bob", 1, 0)
+		s.admits(secretKey, 5, 3)
+
+		s.succeeds("reset", "user=bob", "--limit", "hourly")
+		equal(t, "the named limit", s.used("hourly", "user=bob"), "0")
+		equal(t, "the other limit", s.used("slots", "user=bob"), "3")
+		s.succeeds("reset", "--limit", "everybody")
+		equal(t, "the shared limit, once named", s.used("everybody"), "0")
+
+		contains(t, s.Log(), "was reset", "limit=hourly")
+		lacks(t, s.Log(), secretKey[8:20])
+		lacks(t, s.Log(), "bob")
+	})
+}
+
+func TestBudgetsShowWhatWasSettledAndMoneyAsMoney(t *testing.T) {
+	onBothStores(t, func(t *testing.T, flags []string) {
+		stack := testbed.NewStack(t, users+`reveal: [user]
+limits:
+  tokens: {by: user, counts: tokens, reserve: 500, fixed_window: {limit: 1000, window: 1h}}
+  spend: {by: user, counts: money, reserve: 5.00, fixed_window: {limit: 25.00, calendar: month}}
+prices: {"*": {input: 1000, output: 10000}}
+`, testbed.Options{ServeFlags: flags})
+		s := attach(t, stack.Sluice, stack.PolicyFile)
+		stack.Post("/v1/chat/completions", `{"model":"m","max_tokens":25,"messages":[{"role":"user","content":"one two"}]}`, alice)
+		s.AwaitMetric(1, "sluice_settlements_total")
+		s.AwaitMetric(0.252, "sluice_charged_total", `limit="spend"`)
+
+		contains(t, s.succeeds("inspect", "user=alice"), "tokens tokens 27 1000 973", "spend money 0.252 25.00 24.748")
+		contains(t, s.succeeds("inspect", "user=alice", "--json"), `"remaining": 24.748`)
+		contains(t, s.succeeds("top"), "user=alice 27", "user=alice 0.252")
+		contains(t, s.Admin(admin.StatusPath).Body, `"charged":0.252`)
+	})
+}
+
+func TestInspectTellsKeySpacesApartAndAppliesOverrides(t *testing.T) {
+	t.Parallel()
+	s := serve(t, `identities: {user: [{context: user}, {header: x-user}], plan: [{context: plan}]}
+limits:
+  hourly:
+    by: user
+    fixed_window: {limit: 5, window: 1h}
+    max_partitions: 2
+    overrides:
+      - {match: {identities: {plan: pro}}, limit: 50}
+      - {match: {identities: {plan: staff}}, limit: unlimited}
+`)
+	equal(t, "rows for a stranger", strings.Count(s.succeeds("inspect", "user=alice"), "hourly"), 1)
+	vouched := checkOf("")
+	vouched.Attributes.ContextExtensions = map[string]string{"user": "alice"}
+	equal(t, "status", s.check(vouched), http.StatusOK)
+	s.admits("alice", 2, 2)
+
+	contains(t, s.succeeds("inspect", "user=alice"), "requests 1 5 4", "context:user", "requests 2 5 3", "written by the caller")
+	contains(t, s.succeeds("inspect", "user=alice", "plan=pro"), "requests 2 50 48")
+	contains(t, s.succeeds("inspect", "user=alice", "plan=staff"), "requests 2 unlimited -")
+	contains(t, s.succeeds("inspect", "user=bob"), "counted by address while the table is full")
+	s.succeeds("reset", "user=alice")
+	equal(t, "used in any key space", s.used("hourly", "user=alice"), "0")
+}
+
+func TestTopMasksSecretsAndFindsTheHeavyInACrowd(t *testing.T) {
+	onBothStores(t, func(t *testing.T, flags []string) {
+		s := serve(t, hourly(200), flags...)
+		contains(t, s.succeeds("top"), "no caller")
+		for i := range 600 {
+			s.check(checkOf(secretKey))
+			s.check(checkOf(fmt.Sprint("stranger-", i)))
+		}
+		ranking := decode[admin.Top](t, s.succeeds("top", "--json", "-n", "3", "--limit", "hourly")).Limits[0]
+		equal(t, "listed", len(ranking.Heaviest), 3)
+		equal(t, "the heaviest", ranking.Heaviest[0], admin.Ranked{Caller: "user=sk-…mnop", Count: "200"})
+		equal(t, "the most denied", fmt.Sprint(ranking.MostDenied), "[{user=sk-…mnop 400}]")
+		contains(t, s.succeeds("top"), "user=sk-…mnop 200 user=sk-…mnop 400")
+		lacks(t, s.Admin("/metrics").Body, "mnop")
+	})
+}
+
+func TestTopPrintsNoControlCharacters(t *testing.T) {
+	t.Parallel()
+	s := serve(t, hourly(1)+"reveal: [user]")
+	s.admits("a\x1b[2J\u009b\u202e\tb", 1, 1)
+	contains(t, s.succeeds("top"), "user=a?[")
+	if output := s.succeeds("top"); strings.ContainsAny(output, "\x1b\u009b\u202e") {
+		t.Errorf("top printed %q", output)
+	}
+}
+
+func TestCommandsSayWhatIsWrong(t *testing.T) {
+	t.Parallel()
+	s := serve(t, users+"limits: {pair: {by: [user, client_ip], fixed_window: {limit: 1, window: 1h}}, all: {fixed_window: {limit: 1, window: 1h}}}")
+	for command, says := range map[string]string{
+		"inspect alice":                                       "NAME=VALUE",
+		"inspect user=a user=b":                               "twice",
+		"inspect usr=alice":                                   "identities are: user, client_ip",
+		"inspect user=alice --limit nope":                     `no limit named "nope"`,
+		"inspect user=alice --limit pair":                     "needs a valid value for user and client_ip",
+		"reset":                                               "name a limit that everybody shares",
+		"reset user=alice client_ip=nonsense":                 "not valid",
+		"top --limit nope":                                    `no limit named "nope"`,
+		"top -n 101":                                          "from 1 to 100",
+		"top --admin-token-file " + s.file + "x":              "no such file",
+		"health --admin " + testbed.Addr(t):                   "no answer from the admin port",
+		"health --admin " + s.AdminURL + "/elsewhere/further": "not as Sluice's admin port does",
+	} {
+		output, code := s.run(strings.Fields(command)...)
+		equal(t, "exit code of "+command, code, 1)
+		contains(t, output, says)
+	}
+}
+
+func TestAStoreThatIsDownIsAWarningAndNoFalseAnswer(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"auto", "allow", "deny"} {
+		redis := testbed.Redis(t)
+		s := serve(t, hourly(3), "--redis-url", redis.URL, "--on-store-failure", mode)
+		s.admits("alice", 2, 2)
+		redis.Kill()
+		s.awaitWarning("store_down", 1)
+
+		contains(t, s.succeeds("health"), "ready", "store_down", "fix:")
+		for _, command := range []string{"inspect", "reset"} {
+			output, code := s.run(command, "user=alice")
+			equal(t, "exit code of "+command+" under "+mode, code, 1)
+			contains(t, output, "store does not answer")
+		}
+		status := decode[admin.Status](t, s.Admin(admin.StatusPath).Body)
+		equal(t, "allowed", status.Limits[0].Allowed, 2)
+		equal(t, "partitions", status.Limits[0].Partitions, nil)
+	}
+}
