@@ -3,15 +3,18 @@ tool = "$$(scripts/tool $(1))"
 
 VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 FUZZTIME ?= 10s
+SOAKTIME ?= 3m
+SEED     ?= 1
+FLOOD    ?= 10000000
 MODULES  := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod))
 # Every build tag that keeps a slow test out of `make test`. Lint looks behind all of them.
-TAGS     := soak,kubernetes,envoygateway,screenshot,screenshot
+TAGS     := soak,kubernetes,envoygateway,screenshot
 DIST      ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 .NOTPARALLEL:
 .PHONY: test-kubernetes test-envoy-gateway manifests dist
-.PHONY: build demo test lint fuzz tools clean help
+.PHONY: build demo test lint fuzz soak tools clean help
 
 build: ## Build bin/sluice
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/sluice ./cmd/sluice
@@ -45,6 +48,10 @@ lint: need-golangci-lint ## Run go vet and golangci-lint on every module
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	scripts/fuzz $(FUZZTIME)
+
+# Each wait in these tests has a deadline of its own, and SOAKTIME may be hours.
+soak: need-envoy need-redis-server ## Run mixed traffic under faults for SOAKTIME, and a flood of FLOOD identities
+	go -C e2e test -count=1 -timeout 0 -parallel 4 -tags soak -v ./soak -duration $(SOAKTIME) -seed $(SEED) -identities $(FLOOD)
 
 tools: need-envoy need-redis-server need-promtool need-helm need-docker-compose need-chromium need-golangci-lint ## Install what test and lint need into .tools
 
