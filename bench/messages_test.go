@@ -8,9 +8,9 @@ import (
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	accesslogdatav3 "github.com/envoyproxy/go-control-plane/envoy/data/accesslog/v3"
+	datav3 "github.com/envoyproxy/go-control-plane/envoy/data/accesslog/v3"
 	descriptorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
-	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
+	alsv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/protobuf/proto"
@@ -112,9 +112,9 @@ func finalEntry(t *testing.T) template {
 	})
 	must(t, err)
 	client, took := socket("203.0.113.7", 51234), durationpb.New(1234*time.Microsecond)
-	entry := &accesslogdatav3.HTTPAccessLogEntry{
-		CommonProperties: &accesslogdatav3.AccessLogCommon{
-			AccessLogType: accesslogdatav3.AccessLogType_DownstreamEnd, StartTime: timestamppb.Now(), StreamId: requestID,
+	entry := &datav3.HTTPAccessLogEntry{
+		CommonProperties: &datav3.AccessLogCommon{
+			AccessLogType: datav3.AccessLogType_DownstreamEnd, StartTime: timestamppb.Now(), StreamId: requestID,
 			DownstreamRemoteAddress: client, DownstreamDirectRemoteAddress: client, DownstreamLocalAddress: socket("10.0.0.1", 443),
 			UpstreamRemoteAddress: socket("10.0.0.2", 8080), UpstreamLocalAddress: socket("10.0.0.1", 40000),
 			UpstreamCluster: "upstream", RouteName: "default", Duration: took,
@@ -124,17 +124,17 @@ func finalEntry(t *testing.T) template {
 				"envoy.filters.http.ext_authz": lease, "sluice.usage": usage,
 			}},
 		},
-		ProtocolVersion: accesslogdatav3.HTTPAccessLogEntry_HTTP11,
-		Request: &accesslogdatav3.HTTPRequestProperties{
+		ProtocolVersion: datav3.HTTPAccessLogEntry_HTTP11,
+		Request: &datav3.HTTPRequestProperties{
 			RequestMethod: corev3.RequestMethod_POST, Scheme: "https", Authority: "api.example.com", Path: "/v1/chat/completions",
 			UserAgent: callerHeaders[0][1], ForwardedFor: "203.0.113.7", RequestId: requestID, RequestHeadersBytes: 400, RequestBodyBytes: 512,
 		},
-		Response: &accesslogdatav3.HTTPResponseProperties{
+		Response: &datav3.HTTPResponseProperties{
 			ResponseCode: wrapperspb.UInt32(200), ResponseCodeDetails: "via_upstream", ResponseHeadersBytes: 300, ResponseBodyBytes: 2000,
 		},
 	}
-	return encode(t, &accesslogv3.StreamAccessLogsMessage{LogEntries: &accesslogv3.StreamAccessLogsMessage_HttpLogs{
-		HttpLogs: &accesslogv3.StreamAccessLogsMessage_HTTPAccessLogEntries{LogEntry: []*accesslogdatav3.HTTPAccessLogEntry{entry}},
+	return encode(t, &alsv3.StreamAccessLogsMessage{LogEntries: &alsv3.StreamAccessLogsMessage_HttpLogs{
+		HttpLogs: &alsv3.StreamAccessLogsMessage_HTTPAccessLogEntries{LogEntry: []*datav3.HTTPAccessLogEntry{entry}},
 	}})
 }
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"testing"
 
-	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
+	alsv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -64,7 +64,7 @@ func startLLM(t *testing.T, name string, redis *testbed.RedisServer) sluice {
 	client, err := grpc.NewClient(s.address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	must(t, err)
 	t.Cleanup(func() { client.Close() })
-	log, err := accesslogv3.NewAccessLogServiceClient(client).StreamAccessLogs(t.Context())
+	log, err := alsv3.NewAccessLogServiceClient(client).StreamAccessLogs(t.Context())
 	must(t, err)
 
 	entry, allowed, encoded := finalEntry(t), s.reply, &emptypb.Empty{}

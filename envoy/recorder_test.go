@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	accesslogdatav3 "github.com/envoyproxy/go-control-plane/envoy/data/accesslog/v3"
-	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
+	datav3 "github.com/envoyproxy/go-control-plane/envoy/data/accesslog/v3"
+	alsv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
@@ -22,12 +22,12 @@ import (
 // the time in the header x-wait, and asks for usage unless there is a header x-no-budget.
 type recorder struct {
 	authv3.UnimplementedAuthorizationServer
-	accesslogv3.UnimplementedAccessLogServiceServer
+	alsv3.UnimplementedAccessLogServiceServer
 
 	server  *grpc.Server
 	health  *health.Server
 	checks  chan *authv3.AttributeContext_HttpRequest
-	entries chan *accesslogdatav3.HTTPAccessLogEntry // final ones
+	entries chan *datav3.HTTPAccessLogEntry // final ones
 }
 
 func record(t *testing.T, network, address string, options ...grpc.ServerOption) *recorder {
@@ -40,10 +40,10 @@ func record(t *testing.T, network, address string, options ...grpc.ServerOption)
 		server:  grpc.NewServer(append(options, grpc.MaxRecvMsgSize(16<<20))...),
 		health:  health.NewServer(),
 		checks:  make(chan *authv3.AttributeContext_HttpRequest, 10_000),
-		entries: make(chan *accesslogdatav3.HTTPAccessLogEntry, 10_000),
+		entries: make(chan *datav3.HTTPAccessLogEntry, 10_000),
 	}
 	authv3.RegisterAuthorizationServer(r.server, r)
-	accesslogv3.RegisterAccessLogServiceServer(r.server, r)
+	alsv3.RegisterAccessLogServiceServer(r.server, r)
 	grpc_health_v1.RegisterHealthServer(r.server, r.health)
 	go func() { _ = r.server.Serve(listener) }()
 	t.Cleanup(r.server.Stop)
@@ -66,14 +66,14 @@ func (r *recorder) Check(_ context.Context, check *authv3.CheckRequest) (*authv3
 	return &authv3.CheckResponse{DynamicMetadata: &structpb.Struct{Fields: metadata}}, nil
 }
 
-func (r *recorder) StreamAccessLogs(stream accesslogv3.AccessLogService_StreamAccessLogsServer) error {
+func (r *recorder) StreamAccessLogs(stream alsv3.AccessLogService_StreamAccessLogsServer) error {
 	for {
 		message, err := stream.Recv()
 		if err != nil {
 			return err
 		}
 		for _, entry := range message.GetHttpLogs().GetLogEntry() {
-			if entry.GetCommonProperties().GetAccessLogType() == accesslogdatav3.AccessLogType_DownstreamEnd {
+			if entry.GetCommonProperties().GetAccessLogType() == datav3.AccessLogType_DownstreamEnd {
 				r.entries <- entry
 			}
 		}
