@@ -18,7 +18,7 @@ const (
   token_bucket: {max_tokens: 1000000000, fill_interval: 3600s}, enable_x_ratelimit_headers: DRAFT_VERSION_03,
   filter_enabled: {default_value: {numerator: 100}}, filter_enforced: {default_value: {numerator: 100}}}}`
 	peerFilter = `{name: peer, typed_config: {"@type": ` + filterTypes + `ratelimit.v3.RateLimit, domain: bench, timeout: 60s,
-  failure_mode_deny: true, rate_limit_service: {transport_api_version: V3, grpc_service: {envoy_grpc: {cluster_name: sluice}}},
+  failure_mode_deny: true, rate_limit_service: {transport_api_version: V3, grpc_service: {envoy_grpc: {cluster_name: sluice, skip_envoy_headers: true}}},
   rate_limits: [{actions: [{request_headers: {header_name: x-api-key, descriptor_key: user}}]}]}}`
 )
 

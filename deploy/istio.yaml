@@ -305,6 +305,7 @@ spec:
             grpc_service:
               envoy_grpc:
                 cluster_name: sluice
+                skip_envoy_headers: true
               retry_policy:
                 host_selection_retry_max_attempts: 5
                 num_retries: 2

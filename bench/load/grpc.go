@@ -64,7 +64,7 @@ func Dial(address, method string) (*Conn, error) {
 	return c, c.out.Flush()
 }
 
-// envoyHeaders has a long timeout, which costs a server what a short one does.
+// envoyHeaders are those of the generated configuration, but for a long timeout, which costs what a short one does.
 func envoyHeaders(method string) []hpack.HeaderField {
 	return []hpack.HeaderField{
 		{Name: ":method", Value: "POST"},
@@ -74,8 +74,6 @@ func envoyHeaders(method string) []hpack.HeaderField {
 		{Name: "te", Value: "trailers"},
 		{Name: "grpc-timeout", Value: "60000m"},
 		{Name: "content-type", Value: "application/grpc"},
-		{Name: "x-envoy-internal", Value: "true"},
-		{Name: "x-forwarded-for", Value: "10.0.0.1"},
 		{Name: "x-envoy-expected-rq-timeout-ms", Value: "60000"},
 	}
 }

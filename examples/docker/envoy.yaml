@@ -44,7 +44,7 @@ static_resources:
               "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
               transport_api_version: V3
               grpc_service:
-                envoy_grpc: {cluster_name: sluice}
+                envoy_grpc: {cluster_name: sluice, skip_envoy_headers: true} # two headers fewer, which Sluice does not read
                 timeout: 11s # above the policy's longest wait
                 retry_policy: # only where Sluice cannot have seen the Check, so nothing counts twice
                   retry_on: connect-failure,refused-stream
@@ -117,6 +117,7 @@ static_resources:
                   local USAGE = {
                     prompt_tokens = count("prompt_tokens"),
                     completion_tokens = count("completion_tokens"),
+                    total_tokens = count("total_tokens"),
                     prompt_tokens_details = CACHE,
                     input_tokens = largest_count("input_tokens"),
                     output_tokens = largest_count("output_tokens"),
@@ -146,6 +147,7 @@ static_resources:
                       cachedContentTokenCount = count("cachedContentTokenCount"),
                       candidatesTokenCount = count("candidatesTokenCount"),
                       thoughtsTokenCount = count("thoughtsTokenCount"),
+                      totalTokenCount = count("totalTokenCount"),
                     },
                     modelVersion = model,
                     candidates = { [ON_OPEN] = choice_opened, index = choice_index, finishReason = choice_finished },

@@ -44,7 +44,7 @@ setting, and a test holds the two equal.
     "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
     transport_api_version: V3
     grpc_service:
-      envoy_grpc: {cluster_name: sluice}
+      envoy_grpc: {cluster_name: sluice, skip_envoy_headers: true}
       timeout: {{ $timeout }}
       retry_policy:
         retry_on: connect-failure,refused-stream

@@ -8,7 +8,7 @@ http_filters:
     "@type": type.googleapis.com/envoy.extensions.filters.http.ext_authz.v3.ExtAuthz
     transport_api_version: V3
     grpc_service:
-      envoy_grpc: {cluster_name: sluice}
+      envoy_grpc: {cluster_name: sluice, skip_envoy_headers: true} # two headers fewer, which Sluice does not read
       timeout: 1s # above the policy's longest wait
       retry_policy: # only where Sluice cannot have seen the Check, so nothing counts twice
         retry_on: connect-failure,refused-stream
