@@ -3,6 +3,7 @@ tool = "$$(scripts/tool $(1))"
 
 VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 FUZZTIME ?= 10s
+ROUNDS   ?= 5
 SOAKTIME ?= 3m
 SEED     ?= 1
 FLOOD    ?= 10000000
@@ -14,7 +15,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 .NOTPARALLEL:
 .PHONY: test-kubernetes test-envoy-gateway manifests dist
-.PHONY: build demo test lint fuzz soak tools clean help
+.PHONY: build demo bench test lint fuzz soak tools clean help
 
 build: ## Build bin/sluice
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/sluice ./cmd/sluice
@@ -40,6 +41,11 @@ manifests: need-helm ## Rewrite the chart's copy of the usage script, deploy/ an
 
 dist: ## Build release archives and their checksums into dist/
 	scripts/dist '$(VERSION)' '$(DIST)' $(PLATFORMS)
+
+# The peers are measured if RATELIMIT and LIMITADOR give the paths of their binaries.
+bench: need-envoy need-redis-server ## Measure Sluice beside its peers, on Linux; MEASURE='Decision|Envoy' and ROUNDS=3 do less
+	go -C bench test -count=1 -timeout 30m -run '$(MEASURE)' -full -rounds $(ROUNDS) \
+		-ratelimit '$(abspath $(RATELIMIT))' -limitador '$(abspath $(LIMITADOR))' -chart '$(abspath $(CHART))'
 
 lint: need-golangci-lint ## Run go vet and golangci-lint on every module
 	lint=$(call tool,golangci-lint); for module in $(MODULES); do \
