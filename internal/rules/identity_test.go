@@ -61,6 +61,7 @@ func TestSpellingMintsNoNewBudget(t *testing.T) {
 		"{header: authorization}": {headers("authorization: Bearer abc"), headers("authorization: bEARER  abc")},
 		"{query: key}":            at("/?key=abc", "/x?a=1&key=%61bc", "/?%6bey=abc", "/?KEY=abc", "/?a=1;key=abc", "/?key=abc;1", "/?key=abc#1", "/?key=+abc", "/?key=abc&key=ab%63"),
 		"{cookie: sid}": {headers("cookie: sid=abc"), headers(`cookie: a=1; sid="abc"`), headers("cookie: a=1", "cookie: sid = %61bc"),
+			headers(`cookie: sid="\141b\143"`), headers(`cookie: sid="a\bc"`),
 			{Headers: list("cookie: a=1", "cookie: sid=abc"), Joined: true}},
 		"host":         {{Host: "api.example.com"}, {Host: "API.example.com:443"}, {Host: "api.example.com.:8080"}},
 		"host, method": {{Host: "[2001:db8::1]"}, {Host: "[2001:DB8::1]:443"}},

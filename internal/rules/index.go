@@ -17,7 +17,7 @@ type index struct {
 	limitOf []int // by bit
 	all     bitset
 
-	anyPolicy, anyHost, anyPath bitset // the matches that this field does not narrow down
+	anyPolicy, anyHost, anyPath bitset // the matches that this field does not narrow down; as long as all
 	policies                    map[string]bitset
 	hosts                       map[string]bitset // by name, or for *.example.com by .example.com
 	longestSuffix               int
@@ -61,6 +61,9 @@ func newIndex(limits []limit) (x index) {
 		for j := range limits[i].match {
 			x.insert(i, &limits[i].match[j])
 		}
+	}
+	for _, set := range []*bitset{&x.anyPolicy, &x.anyHost, &x.anyPath} {
+		*set = append(*set, make(bitset, len(x.all)-len(*set))...)
 	}
 	return x
 }
@@ -189,9 +192,9 @@ func (x *index) narrow(e *evaluation) bitset {
 
 // keep clears the bits that are neither in found nor in others, and empties found for its next use.
 func (b bitset) keep(found, others bitset) {
-	found.add(others)
-	for i, word := range found {
-		b[i] &= word
+	found, others = found[:len(b)], others[:len(b)]
+	for i := range b {
+		b[i] &= found[i] | others[i]
+		found[i] = 0
 	}
-	clear(found)
 }

@@ -39,7 +39,7 @@ type globs []string
 
 func (g globs) fit(text string) bool {
 	for _, pattern := range g {
-		if policy.Glob(pattern, text) {
+		if pattern == text || policy.Glob(pattern, text) {
 			return true
 		}
 	}

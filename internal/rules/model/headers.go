@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"net/http"
 	"strings"
 
 	"github.com/sluice-limiter/sluice/internal/request"
@@ -36,7 +37,7 @@ func describeBody(req *request.Request) (d description) {
 	// curl -d sends JSON as a form. Only with an ampersand can the same bytes be a form that names another model.
 	d.disguised = d.disguised || form && bytes.IndexByte(req.Body, '&') >= 0
 	// Envoy drops Transfer-Encoding, and HTTP/2 has none, so a body of unknown length shows only by its type.
-	if typed && !sized && !buffered && (req.Method == "POST" || req.Method == "PUT" || req.Method == "PATCH") {
+	if typed && !sized && !buffered && (req.Method == http.MethodPost || req.Method == http.MethodPut || req.Method == http.MethodPatch) {
 		d.announced = true
 	}
 	return d

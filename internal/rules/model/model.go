@@ -93,7 +93,9 @@ func readPath(path *paths.Path) Model {
 }
 
 func readSegments(reading string, state State) (m Model) {
-	for previous, segment := "", ""; reading != ""; previous = segment {
+	var segment string
+	for reading != "" {
+		previous := segment
 		segment, reading = paths.NextSegment(reading)
 		if colon := strings.LastIndexByte(segment, ':'); previous == "models" && colon >= 0 {
 			m = m.and(named(segment[:colon], state))

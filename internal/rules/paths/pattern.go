@@ -70,7 +70,8 @@ func (t *Pattern) MustMatch(p *Path) bool {
 // staysPut reports whether every server leaves the segments that fit the pattern where they are, in a path whose Written
 // fits: none is split, and no .. removes one.
 func (t *Pattern) staysPut(p *Path) bool {
-	segment, reading := "", p.Written
+	var segment string
+	reading := p.Written
 	for _, want := range t.Written {
 		if segment, reading = NextSegment(reading); want.IsParam && (isDots(segment) || strings.ContainsAny(segment, separators)) {
 			return false

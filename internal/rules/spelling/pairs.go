@@ -25,18 +25,40 @@ func (b *Buffer) AppendCookies(values []string, header, name string, joined bool
 	first := len(values)
 	values = b.appendNamed(values, header, name, separator)
 	for i := first; i < len(values); i++ {
-		values[i] = Unquote(values[i])
+		values[i] = Unquote(b.unescape(Trim(values[i])))
 	}
 	return values
 }
 
+// unescape reads a quoted cookie as Python's servers do: "\141\bc" is "abc".
+func (b *Buffer) unescape(s string) string {
+	if !strings.HasPrefix(s, `"`) || strings.IndexByte(s, '\\') < 0 {
+		return s
+	}
+	start := len(*b)
+	for i := 0; i < len(s); i++ {
+		c := s[i]
+		switch {
+		case c != '\\' || i+1 == len(s):
+		case i+3 < len(s) && s[i+1]-'0' < 4 && s[i+2]-'0' < 8 && s[i+3]-'0' < 8:
+			c, i = (s[i+1]-'0')<<6|(s[i+2]-'0')<<3|(s[i+3]-'0'), i+3
+		default:
+			c, i = s[i+1], i+1
+		}
+		*b = append(*b, c)
+	}
+	return b.Since(start)
+}
+
 // appendNamed reads name=value pairs that end at a semicolon or at the separator.
 func (b *Buffer) appendNamed(values []string, pairs, name string, separator byte) []string {
-	for start, end := 0, 0; start < len(pairs); start = end + 1 {
-		for end = start; end < len(pairs) && pairs[end] != ';' && pairs[end] != separator; {
+	for pairs != "" {
+		end := 0
+		for end < len(pairs) && pairs[end] != ';' && pairs[end] != separator {
 			end++
 		}
-		key, value, _ := strings.Cut(pairs[start:end], "=")
+		key, value, _ := strings.Cut(pairs[:end], "=")
+		pairs = pairs[min(end+1, len(pairs)):]
 		if key = Trim(key); key == name || strings.EqualFold(Trim(b.DecodeForm(key)), name) {
 			values = append(values, value)
 		}

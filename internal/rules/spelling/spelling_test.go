@@ -47,7 +47,7 @@ func FuzzQuery(f *testing.F) {
 }
 
 func FuzzCookies(f *testing.F) {
-	for _, seed := range []string{"sid=a", `a=1; sid="b";sid=c,d`, "sid", ";;=;", " sid = a "} {
+	for _, seed := range []string{"sid=a", `a=1; sid="b";sid=c,d`, "sid", ";;=;", " sid = a ", `sid="\14`, `sid="\`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, header string) {
