@@ -27,7 +27,7 @@ func (s *Service) accessLog(stream grpc.ServerStream) error {
 	}()
 	select {
 	case <-s.reports.closing:
-		return errClosing // which also ends the RecvMsg
+		return errClosing // which also ends the read
 	case err := <-ended:
 		if errors.Is(err, io.EOF) {
 			return stream.SendMsg(&alsv3.StreamAccessLogsResponse{})
@@ -37,14 +37,20 @@ func (s *Service) accessLog(stream grpc.ServerStream) error {
 }
 
 func (s *Service) readEntries(stream grpc.ServerStream) error {
+	var (
+		message frame
+		log     wire.LogReader
+	)
 	for {
-		var message rawMessage
-		if err := stream.RecvMsg(&message); err != nil {
+		if err := message.open(stream.Context()); err != nil {
 			return err
 		}
-		for entry := range wire.Entries(message) {
+		for entry := range log.Entries(&message) {
 			s.config.Metrics.LogEntries.Inc()
 			s.readEntry(entry)
+		}
+		if _, err := io.Copy(io.Discard, &message); err != nil { // what follows a malformed byte
+			return err
 		}
 	}
 }

@@ -2,17 +2,12 @@ package extauthz
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/mem"
-	"google.golang.org/grpc/status"
 )
 
 const (
@@ -32,14 +27,6 @@ var (
 	errBusy     = errors.New("too many large Checks are in flight")
 )
 
-// framedStream is grpc-go's transport stream. RecvMsg would read a message whole before anyone could know its size.
-// These methods show the size first, so that large Checks take turns while small ones pass, and one that is too large
-// gets a denial instead of an error that Envoy might let through. Any test of Check fails if grpc-go drops them.
-type framedStream interface {
-	ReadMessageHeader(header []byte) error
-	Read(length int) (mem.BufferSlice, error)
-}
-
 // intake reads Checks into bounded memory.
 type intake struct {
 	maxBytes int64
@@ -49,9 +36,9 @@ type intake struct {
 
 // message is a Check's bytes, from intake.read until intake.release.
 type message struct {
-	header [5]byte
-	bytes  []byte
-	small  []byte // reused for the next small Check
+	frame frame
+	bytes []byte
+	small []byte // reused for the next small Check
 }
 
 func newIntake(maxBodyBytes int64) *intake {
@@ -60,17 +47,10 @@ func newIntake(maxBodyBytes int64) *intake {
 }
 
 func (in *intake) read(ctx context.Context, m *message) error {
-	stream, ok := grpc.ServerTransportStreamFromContext(ctx).(framedStream)
-	if !ok {
-		return status.Error(codes.Internal, "this build has a grpc-go whose streams Sluice cannot read")
-	}
-	if err := stream.ReadMessageHeader(m.header[:]); err != nil {
+	if err := m.frame.open(ctx); err != nil {
 		return err
 	}
-	compressed, length := m.header[0] != 0, int(binary.BigEndian.Uint32(m.header[1:]))
-	switch {
-	case compressed:
-		return status.Error(codes.Unimplemented, "a Check cannot be compressed")
+	switch length := m.frame.left; {
 	case int64(length) > in.maxBytes:
 		return errTooLarge
 	case length <= smallCheckBytes:
@@ -82,9 +62,7 @@ func (in *intake) read(ctx context.Context, m *message) error {
 		}
 		m.bytes = make([]byte, length)
 	}
-	frames, err := stream.Read(length)
-	frames.CopyTo(m.bytes)
-	frames.Free()
+	_, err := m.frame.Read(m.bytes)
 	return err
 }
 
@@ -110,5 +88,5 @@ func (in *intake) release(m *message) {
 	if len(m.bytes) > smallCheckBytes {
 		in.room.Release(int64(len(m.bytes)))
 	}
-	m.bytes = nil
+	m.bytes, m.frame.stream = nil, nil
 }

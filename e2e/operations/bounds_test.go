@@ -8,10 +8,7 @@ import (
 	"testing"
 	"time"
 
-	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/service/accesslog/v3"
 	"golang.org/x/net/http2"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/sluice-limiter/sluice/internal/admin"
 	"github.com/sluice-limiter/sluice/internal/testbed"
@@ -27,21 +24,6 @@ func TestACheckThatIsTooLargeIsDeniedAndNotFailed(t *testing.T) {
 	}
 	equal(t, "over the body's bound and 1 MiB", withBody(1_000_000+1<<20), http.StatusRequestEntityTooLarge)
 	equal(t, "at the body's bound", withBody(1_000_000), http.StatusOK)
-}
-
-func TestALogMessageIsBounded(t *testing.T) {
-	t.Parallel()
-	s := serve(t, hourly(1))
-	for size, want := range map[int]codes.Code{4<<20 - 100: codes.OK, 4 << 20: codes.ResourceExhausted} {
-		stream, err := accesslogv3.NewAccessLogServiceClient(s.conn).StreamAccessLogs(t.Context())
-		must(t, err)
-		_ = stream.Send(&accesslogv3.StreamAccessLogsMessage{ // a refusal shows in the stream's status
-			Identifier: &accesslogv3.StreamAccessLogsMessage_Identifier{LogName: strings.Repeat("x", size)},
-		})
-		_, err = stream.CloseAndRecv()
-		equal(t, "the stream's end", status.Code(err), want)
-	}
-	s.admits("alice", 1, 1)
 }
 
 func TestAConnectionIsToldItsBoundOnStreams(t *testing.T) {

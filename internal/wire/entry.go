@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"iter"
 	"net/netip"
 	"time"
 
@@ -25,23 +24,6 @@ type Entry struct {
 	Status       int
 	Details      string          // response_code_details
 	Headers      []request.Field // of the reply, and its trailers, as far as the logger was told to log them
-}
-
-// Entries yields the HTTP entries of an envoy.service.accesslog.v3.StreamAccessLogsMessage. It reuses the Entry.
-func Entries(message []byte) iter.Seq[*Entry] {
-	return func(yield func(*Entry) bool) {
-		var e Entry
-		for logs := (fields{rest: message}); logs.next(); {
-			if logs.number != 2 { // http_logs
-				continue
-			}
-			for f := (fields{rest: logs.bytes}); f.next(); {
-				if f.number == 1 && !yield(e.decode(f.bytes)) {
-					return
-				}
-			}
-		}
-	}
 }
 
 func (e *Entry) decode(message []byte) *Entry {

@@ -3,11 +3,13 @@ package wire_test
 import (
 	"bytes"
 	"cmp"
+	"iter"
 	"net/netip"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 	"unicode/utf8"
 
@@ -118,16 +120,20 @@ func FuzzDecodeCheck(f *testing.F) {
 	})
 }
 
+func entries(message []byte) iter.Seq[*wire.Entry] {
+	return new(wire.LogReader).Entries(iotest.HalfReader(bytes.NewReader(message)))
+}
+
 func FuzzEntries(f *testing.F) {
 	seed(f, &alsv3.StreamAccessLogsMessage{}, entrySeeds)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_ = slices.Collect(wire.Entries(data))
+		_ = slices.Collect(entries(data))
 		var message alsv3.StreamAccessLogsMessage
 		if !parse(data, &message) {
 			return
 		}
 		left := message.GetHttpLogs().GetLogEntry()
-		for got := range wire.Entries(encode(t, &message)) {
+		for got := range entries(encode(t, &message)) {
 			common, response := left[0].GetCommonProperties(), left[0].GetResponse()
 			want := wire.Entry{
 				Final:     common.GetAccessLogType() == datav3.AccessLogType_DownstreamEnd || common.GetAccessLogType() == datav3.AccessLogType_NotSet,
@@ -201,7 +207,7 @@ func TestTextThatIsNotUTF8IsDecoded(t *testing.T) {
 	if parse(message, &alsv3.StreamAccessLogsMessage{}) {
 		t.Fatal("the generated decoder accepts it, so this tests nothing")
 	}
-	got := slices.Collect(wire.Entries(message))
+	got := slices.Collect(entries(message))
 	if len(got) != 1 || got[0].RequestID != "odd\xff" || got[0].RequestBytes != 9 {
 		t.Errorf("decoded %+v", got)
 	}
