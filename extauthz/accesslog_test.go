@@ -1,6 +1,7 @@
 package extauthz
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +11,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-limiter/sluice/internal/health"
+	"github.com/sluice-limiter/sluice/internal/policyfile"
+	"github.com/sluice-limiter/sluice/internal/wire"
 )
 
 const oneSlot = `limits: {slot: {concurrency: {limit: 1, lease: 30s}}}`
@@ -139,6 +142,41 @@ func TestABudgetThatNeverSeesUsageIsReported(t *testing.T) {
 		call(map[string]string{"x-tokens": "-7"})
 		h.expectWarning(health.NoUsage, false)
 		h.expectMetrics(`sluice_charged_total{limit="budget",unit="tokens"} 87`, `sluice_settlements_total{usage="estimated"} 2`)
+	})
+}
+
+func TestUsageFromOneSourceDoesNotVouchForTheNext(t *testing.T) {
+	const budget = `limits: {budget: {counts: tokens, reserve: 1, usage_header: x-old, fixed_window: {limit: 100, window: 1h}}}`
+	serve(t, budget, func(h *harness) {
+		call := func() {
+			check := get()
+			ended := entry(check, h.expect(200, check).metadata)
+			ended.Response.ResponseHeaders = map[string]string{"x-old": "7"}
+			h.log(ended)
+		}
+		call()
+		changed, err := policyfile.Parse("sluice.yaml", []byte(strings.Replace(budget, "x-old", "x-new", 1)))
+		must(t, err)
+		must(t, h.config.Policies.Apply(changed))
+		call()
+		h.expectWarning(health.NoUsage, true)
+	})
+}
+
+func TestNoSizeOfMessageOrEntryEndsTheLogStream(t *testing.T) {
+	const calls = 100
+	serve(t, `limits: {slots: {concurrency: {limit: 100}}}`, func(h *harness) {
+		backlog := []*datav3.HTTPAccessLogEntry{{Request: &datav3.HTTPRequestProperties{Path: strings.Repeat("x", wire.MaxEntryBytes)}}}
+		for range calls {
+			check := get()
+			ended := entry(check, h.expect(200, check).metadata)
+			ended.Request = &datav3.HTTPRequestProperties{Path: strings.Repeat("x", 60_000)}
+			backlog = append(backlog, ended)
+		}
+		h.log(backlog[:calls]...)
+		h.expectMetrics("sluice_leases_held 1")
+		h.log(backlog[calls])
+		h.expectMetrics("sluice_leases_held 0", "sluice_log_entries_total 100")
 	})
 }
 

@@ -143,8 +143,8 @@ func (s *Service) warnOfSetup(ctx context.Context, c *call, began time.Time) {
 		if limit.Queue.Limit == 0 || limit.Shadow {
 			continue
 		}
-		if deadline, ok := ctx.Deadline(); ok {
-			warnings.Set(health.WaitBeyondDeadline, limit.Name, deadline.Sub(began) < limit.Queue.MaxWait)
+		if deadline, ok := ctx.Deadline(); ok && deadline.Sub(began) < limit.Queue.MaxWait {
+			warnings.Raise(health.WaitBeyondDeadline, limit.Name)
 		}
 	}
 }

@@ -165,6 +165,28 @@ func TestAWaitEndsInOurDenialBeforeEnvoysDeadline(t *testing.T) {
 	})
 }
 
+// Any caller can raise the first two, and all three are mended in Envoy, with no reload to clear them.
+func TestWarningsLastWhileTrafficShowsThem(t *testing.T) {
+	kinds := []health.Kind{health.UntrustedProxy, health.NoBody, health.WaitBeyondDeadline}
+	serve(t, `limits: {large: {match: {model: large}, by: client_ip, fixed_window: {limit: 1000, window: 1m}, queue: {limit: 1}}}`, func(h *harness) {
+		for range 10 {
+			h.askWithin(time.Second, get("x-forwarded-for", "203.0.113.9", "content-length", "20"))
+			h.expect(200, withBody(1)) // through an Envoy that is set up well
+			h.pass(100)
+			for _, kind := range kinds {
+				h.expectWarning(kind, true)
+			}
+		}
+		if logged := h.logged.String(); strings.Count(logged, "\n") != len(kinds) {
+			t.Errorf("the log is:\n%s", logged)
+		}
+		h.pass(141)
+		for _, kind := range kinds {
+			h.expectWarning(kind, false)
+		}
+	})
+}
+
 func TestAFullTableIsReportedUntilThereIsRoom(t *testing.T) {
 	serve(t, `limits: {keys: {by: {header: key}, max_partitions: 2, fixed_window: {limit: 1, window: 5s}}}`, func(h *harness) {
 		for _, key := range []string{"a", "b", "c"} {

@@ -35,10 +35,13 @@ const (
 
 const (
 	maxStreams       = 2048 // on one connection; Envoy opens another when it needs more
-	maxMessageBytes  = 4 << 20
 	connectionWindow = 16 << 20
 	workersPerCore   = 64 // so that no call has to grow a fresh stack
 )
+
+// fadeInterval is how long a warning outlasts the last request that showed it, at least; at most it is twice as long.
+// That is less than the five minutes after which a warning becomes an alert, so one odd request pages nobody.
+const fadeInterval = 2 * time.Minute
 
 // Config is what a [Service] works with.
 type Config struct {
@@ -64,6 +67,7 @@ type Service struct {
 	denials sampler
 	watch   logWatch
 	reports reports
+	faded   time.Time // for Tend alone
 }
 
 // New returns a Service. It needs [Service.Tend] to be called, about once a second.
@@ -82,7 +86,6 @@ func (s *Service) NewServer(options ...grpc.ServerOption) *grpc.Server {
 	server := grpc.NewServer(append([]grpc.ServerOption{
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxConcurrentStreams(maxStreams),
-		grpc.MaxRecvMsgSize(maxMessageBytes),
 		grpc.NumStreamWorkers(uint32(workersPerCore * runtime.GOMAXPROCS(0))),
 		grpc.StaticStreamWindowSize(smallCheckBytes),
 		grpc.StaticConnWindowSize(connectionWindow),
@@ -109,6 +112,10 @@ func (s *Service) NewServer(options ...grpc.ServerOption) *grpc.Server {
 // Tend does what no message prompts: it retries settlements that the store missed, and looks for trouble.
 func (s *Service) Tend(ctx context.Context) {
 	s.retrySettlements(ctx)
+	if time.Since(s.faded) >= fadeInterval {
+		s.faded = time.Now()
+		s.config.Warnings.Fade(health.UntrustedProxy, health.NoBody, health.WaitBeyondDeadline)
+	}
 	current := s.config.Policies.Current()
 	stats, err := s.config.Policies.Stats(ctx, current)
 	if err != nil {

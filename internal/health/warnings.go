@@ -26,6 +26,7 @@ type Warning struct {
 type Warnings struct {
 	log    *slog.Logger
 	raised [Kinds]atomic.Bool
+	fresh  [Kinds]atomic.Bool // raised since the last Fade
 
 	mu      sync.Mutex
 	details [Kinds][]string
@@ -38,6 +39,9 @@ func New(log *slog.Logger) *Warnings { return &Warnings{log: log} }
 // Raise reports a problem, and logs it the first time. The detail, such as a limit's name, may be empty.
 // Anyone who can reach /readyz sees it, so it must not identify a caller.
 func (w *Warnings) Raise(kind Kind, detail string) {
+	if !w.fresh[kind].Load() {
+		w.fresh[kind].Store(true)
+	}
 	if detail == "" && w.Raised(kind) {
 		return
 	}
@@ -68,6 +72,15 @@ func (w *Warnings) Clear(kind Kind, detail string) {
 	w.details[kind] = slices.DeleteFunc(w.details[kind], func(d string) bool { return detail == "" || d == detail })
 	if len(w.details[kind]) == 0 && w.raised[kind].Swap(false) {
 		w.log.Info("A warning is over.", "cleared", kind.String())
+	}
+}
+
+// Fade clears each of the kinds that has not been raised since the Fade before.
+func (w *Warnings) Fade(kinds ...Kind) {
+	for _, kind := range kinds {
+		if !w.fresh[kind].Swap(false) {
+			w.Clear(kind, "")
+		}
 	}
 }
 

@@ -79,6 +79,9 @@ func (h *Holder) Apply(file *policy.Policy) error {
 		if old != nil {
 			if before := old.Limit(limit.Name); before != nil && before.Counts == limit.Counts {
 				limit.Tally = before.Tally
+				if before.UsageHeader != limit.UsageHeader {
+					limit.Tally.SawUsage.Store(false)
+				}
 			}
 		}
 		next.byName[limit.Name] = limit

@@ -63,7 +63,8 @@ type Log struct {
 	// For the writing goroutine alone.
 	path     string
 	file     *os.File
-	torn     bool // the file ends in the middle of a line
+	torn     bool  // the file ends in the middle of a line
+	unopened error // why file is still the one from before a Reopen
 	lost     prometheus.Counter
 	warnings *health.Warnings
 }
@@ -130,7 +131,8 @@ func (l *Log) run() {
 		case line := <-l.lines:
 			l.writeBatch(line)
 		case <-l.reopen:
-			l.warnings.Report(health.UsageLogFailing, l.open())
+			l.unopened = l.open()
+			l.warnings.Report(health.UsageLogFailing, l.unopened)
 		case <-l.stop:
 			for len(l.lines) > 0 {
 				l.writeBatch(<-l.lines)
@@ -156,5 +158,5 @@ func (l *Log) writeBatch(first *Line) {
 		l.torn = batch.Bytes()[n-1] != '\n'
 	}
 	l.lost.Add(float64(lines - bytes.Count(batch.Bytes()[min(start, n):n], []byte("\n"))))
-	l.warnings.Report(health.UsageLogFailing, errors.Join(err, writeErr))
+	l.warnings.Report(health.UsageLogFailing, errors.Join(l.unopened, err, writeErr))
 }

@@ -3,12 +3,14 @@ package usagelog
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -79,4 +81,28 @@ func TestLinesThatTheDiskRefusesAreCounted(t *testing.T) {
 	if lost.Load() != 3 || !log.warnings.Raised(health.UsageLogFailing) {
 		t.Errorf("%d lines were counted as lost", lost.Load())
 	}
+}
+
+func TestAFailedReopenStaysReportedWhileTheOldFileIsWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "usage")
+		log, _ := open(t, path)
+		defer log.Close(t.Context())
+		warnsAfter := func(err error) bool {
+			if err != nil {
+				t.Fatal(err)
+			}
+			log.Reopen()
+			synctest.Wait()
+			log.Write(&Line{})
+			synctest.Wait()
+			return log.warnings.Raised(health.UsageLogFailing)
+		}
+		if !warnsAfter(errors.Join(os.Remove(path), os.Mkdir(path, 0o700))) {
+			t.Error("lines go to a deleted file, with no warning")
+		}
+		if warnsAfter(os.Remove(path)) {
+			t.Error("the warning outlasts a good reopening")
+		}
+	})
 }
