@@ -46,7 +46,7 @@ const (
 	messageStart = `{"type":"message_start","message":{"stop_reason":null,"usage":{"input_tokens":9,"output_tokens":1}}}`
 	messageDelta = `{"type":"message_delta","delta":{"stop_reason":"end_turn"},"usage":{"input_tokens":0,"cache_read_input_tokens":null,"output_tokens":4}}`
 	geminiWord   = `{"candidates":[{"content":{"parts":[{"text":"a"}]}}],"usageMetadata":{"promptTokenCount":12,"candidatesTokenCount":1}}`
-	geminiStop   = `{"candidates":[{"finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":9,"candidatesTokenCount":4}}`
+	geminiStop   = `{"candidates":[{"finishReason":"STOP"}],"usageMetadata":{"promptTokenCount":9,"candidatesTokenCount":4,"totalTokenCount":13}}`
 )
 
 // replies are the cases that the script must tell apart. Whole replies of each API are in the end-to-end tests.
@@ -96,7 +96,9 @@ var replies = []struct {
 	{"Gemini, finished", sse, events(geminiWord, geminiStop), final(9, 4, 2)},
 	{"Gemini's array, cut", plain, "[" + geminiWord, soFar(12, 1, 1)},
 	{"Gemini's array, finished", plain, "[" + geminiWord + ",\r\n" + geminiStop + "]", final(9, 4, 2)},
-	{"Gemini, a blocked prompt", sse, events(`{"promptFeedback":{"blockReason":"SAFETY"},"usageMetadata":{"promptTokenCount":9}}`), final(9, 0, 1)},
+	{"Gemini, a blocked prompt", sse, events(`{"promptFeedback":{"blockReason":"SAFETY"},"usageMetadata":{"promptTokenCount":9,"totalTokenCount":9}}`), final(9, 0, 1)},
+	{"Gemini, with a field mask", plain, `{"usageMetadata":{"promptTokenCount":9}}`, soFar(9, 0, 1)},
+	{"chat, with reasoning only in the total", plain, `{"usage":{"prompt_tokens":9,"completion_tokens":4,"total_tokens":50}}`, final(9, 41, 1)},
 
 	{"Ollama, cut", ndjson, `{"response":"a","done":false}` + "\n", usage.Report{Events: 1}},
 	{"Ollama, done", ndjson, `{"response":"a","done":false}` + "\n" + `{"done":true,"context":[1,2],"eval_count":4}` + "\n", final(0, 4, 2)},

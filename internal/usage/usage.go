@@ -57,7 +57,7 @@ func Parse(fields iter.Seq2[string, string]) Report {
 	if report.CachedInput+report.CacheWrite > report.Input {
 		report.CachedInput, report.CacheWrite, refused = 0, 0, true
 	}
-	report.Final = report.Final && report.Seen && !refused
+	report.Final = report.Final && report.Seen && !refused && !found.partial()
 	return report
 }
 

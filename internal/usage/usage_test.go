@@ -33,8 +33,12 @@ func TestSums(t *testing.T) {
 		{"embeddings", "prompt_tokens=7", usage.Tokens{Input: 7}},
 		{"Anthropic", "input_tokens=100 output_tokens=20 cache_read_input_tokens=64 cache_creation_input_tokens=8",
 			usage.Tokens{Input: 172, CachedInput: 64, CacheWrite: 8, Output: 20}},
-		{"Gemini", "promptTokenCount=100 toolUsePromptTokenCount=5 cachedContentTokenCount=64 candidatesTokenCount=20 thoughtsTokenCount=30",
+		{"Gemini", "promptTokenCount=100 toolUsePromptTokenCount=5 cachedContentTokenCount=64 candidatesTokenCount=20 thoughtsTokenCount=30 totalTokenCount=155",
 			usage.Tokens{Input: 105, CachedInput: 64, Output: 50}},
+		{"Gemini, asked to leave out its output", "promptTokenCount=100 totalTokenCount=150", usage.Tokens{Input: 100, Output: 50}},
+		{"chat, with reasoning only in the total", "prompt_tokens=100 completion_tokens=20 total_tokens=150", usage.Tokens{Input: 100, Output: 50}},
+		{"a total without the cache", "input_tokens=100 output_tokens=20 cache_read_input_tokens=64 total_tokens=120",
+			usage.Tokens{Input: 164, CachedInput: 64, Output: 20}},
 		{"Ollama", "prompt_eval_count=100 eval_count=20", usage.Tokens{Input: 100, Output: 20}},
 		{"Ollama, loading a model", "eval_count=0", usage.Tokens{}},
 		{"a gateway that says it twice", "prompt_tokens=172 completion_tokens=20 cached_tokens=64 cache_read_input_tokens=64 cache_creation_input_tokens=8",
@@ -52,12 +56,16 @@ func TestSums(t *testing.T) {
 func TestWhatIsNotFinal(t *testing.T) {
 	inputOnly := usage.Report{Tokens: usage.Tokens{Input: 10}, Seen: true}
 	for fields, want := range map[string]usage.Report{
-		"":                             {},
-		"final=true events=5":          {Events: 5},
-		"events=-5":                    {},
-		"final=true prompt_tokens=-1":  {},
-		"prompt_tokens=10":             inputOnly,
-		"final=false prompt_tokens=10": inputOnly,
+		"":                                  {},
+		"final=true events=5":               {Events: 5},
+		"events=-5":                         {},
+		"final=true prompt_tokens=-1":       {},
+		"final=true promptTokenCount=10":    inputOnly,
+		"final=true totalTokenCount=10":     {Seen: true},
+		"final=true total_tokens=10":        {Seen: true},
+		"final=true candidatesTokenCount=1": {Tokens: usage.Tokens{Output: 1}, Seen: true},
+		"prompt_tokens=10":                  inputOnly,
+		"final=false prompt_tokens=10":      inputOnly,
 		"final=true prompt_tokens=10 cached_tokens=6 cache_write_tokens=5": inputOnly,
 	} {
 		if got := parse(fields); got != want {

@@ -50,6 +50,7 @@ local CACHE = { cached_tokens = count("cached_tokens"), cache_write_tokens = cou
 local USAGE = {
   prompt_tokens = count("prompt_tokens"),
   completion_tokens = count("completion_tokens"),
+  total_tokens = count("total_tokens"),
   prompt_tokens_details = CACHE,
   input_tokens = largest_count("input_tokens"),
   output_tokens = largest_count("output_tokens"),
@@ -79,6 +80,7 @@ local EVENT = {
     cachedContentTokenCount = count("cachedContentTokenCount"),
     candidatesTokenCount = count("candidatesTokenCount"),
     thoughtsTokenCount = count("thoughtsTokenCount"),
+    totalTokenCount = count("totalTokenCount"),
   },
   modelVersion = model,
   candidates = { [ON_OPEN] = choice_opened, index = choice_index, finishReason = choice_finished },
