@@ -258,7 +258,7 @@ func (l *load) awaitGrants(t *testing.T) {
 func TestNothingIsLostWhileTheSlotMoves(t *testing.T) {
 	t.Parallel()
 	cluster := testbed.Cluster(t)
-	r := connect(t, Options{URL: cluster[0].URL, OnFailure: Deny}, patient)
+	r := connect(t, asManualsUser(t, cluster[0].URL, cluster...), patient)
 	lease := r.take(slots(1), "bob", 1).Lease
 	load := startLoad(r, hourly(1e9))
 	for range 2 {
@@ -294,7 +294,7 @@ func TestNothingIsLostWhileTheSlotMoves(t *testing.T) {
 func TestFollowsAPlannedFailover(t *testing.T) {
 	t.Parallel()
 	group := testbed.Sentinel(t)
-	r := connect(t, Options{URL: group.URL, OnFailure: Deny}, patient)
+	r := connect(t, asManualsUser(t, group.URL, group.Primary, group.Replica), patient)
 	r.take(hourly(10), "bob", 7)
 	group.AwaitReplication()
 

@@ -44,7 +44,7 @@ func clientOptions(rawURL, password string) (valkey.ClientOption, error) {
 		return valkey.ClientOption{}, errMalformedURL
 	}
 	o.Password = cmp.Or(password, o.Password)
-	o.ClientName = "sluice"
+	o.ClientName, o.ClientSetInfo = "sluice", valkey.DisableClientSetInfo // no one ACL rule allows it on every version
 	o.DisableCache, o.DisableRetry, o.AlwaysPipelining = true, true, true
 	o.PipelineMultiplex = -1 // one connection
 	o.ReadBufferEachConn, o.WriteBufferEachConn = bufferSize, bufferSize

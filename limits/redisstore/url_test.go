@@ -80,13 +80,22 @@ func exercise(r *replica) {
 	must(r.t, err)
 }
 
+const password = "p@ss/w:rd#?%"
+
+// asManualsUser defines the ACL user that the manual gives on each server, and returns the options to connect as it.
+func asManualsUser(t *testing.T, rawURL string, servers ...*testbed.RedisServer) Options {
+	t.Helper()
+	rule := regexp.MustCompile("(?s)ACL SETUSER sluice .*?```").FindString(testbed.Read(t, "docs/replicas.md"))
+	for _, server := range servers {
+		server.OK(strings.Fields(strings.NewReplacer("PASSWORD", password, "```", "").Replace(rule))...)
+	}
+	return Options{URL: strings.Replace(rawURL, "//", "//sluice@", 1), Password: password, OnFailure: Deny}
+}
+
 func TestTheManualsACLIsEnough(t *testing.T) {
 	t.Parallel()
-	const password = "p@ss/w:rd#?%"
-	rule := regexp.MustCompile("(?s)ACL SETUSER sluice (.*?)```").FindStringSubmatch(testbed.Read(t, "docs/replicas.md"))
 	redis := testbed.Redis(t)
-	redis.OK(append([]string{"ACL", "SETUSER", "sluice"}, strings.Fields(strings.Replace(rule[1], "PASSWORD", password, 1))...)...)
-
+	user := asManualsUser(t, redis.URL, redis)
 	for _, options := range []Options{
 		{URL: fmt.Sprintf("redis://%s@%s/1", url.UserPassword("sluice", password), redis.Addr)},
 		{URL: "redis://sluice:replaced@" + redis.Addr, Password: password},
@@ -99,7 +108,7 @@ func TestTheManualsACLIsEnough(t *testing.T) {
 	}
 
 	redis.OK("ACL", "SETUSER", "sluice", "-info", "resetchannels")
-	r := connect(t, Options{URL: "redis://sluice@" + redis.Addr, Password: password, OnFailure: Deny}, patient)
+	r := connect(t, user, patient)
 	exercise(r)
 	testbed.Eventually(t, "a warning", func() bool { return strings.Contains(r.log.String(), "refuses the subscription") })
 
