@@ -104,6 +104,16 @@ func TestAnIdentitySentTwiceIsAConflict(t *testing.T) {
 	}
 }
 
+// Many servers take the word after the scheme, so each word that followed it would be a new budget for the same token.
+func TestABearerTokenOfSeveralWordsIsAConflict(t *testing.T) {
+	for _, source := range []string{"bearer", "{header: Authorization}"} {
+		f := by(t, source)
+		f.conflicts("header authorization", headers("authorization: Bearer abc 1"), headers("authorization: bearer abc\t2"),
+			headers("authorization: Bearer abc,Bearer def"))
+		f.conflicts("", headers("authorization: Bearer   abc "), headers("authorization: Digest a=1 b=2"))
+	}
+}
+
 func TestACommaIsARepeatOnlyWhereEnvoyJoins(t *testing.T) {
 	f := by(t, "{header: x-key}, bearer, {cookie: sid}")
 	f.conflicts("twice", call{Joined: true, Headers: list("x-key: a,b")}, call{Joined: true, Headers: list("authorization: Bearer a,Bearer b")},

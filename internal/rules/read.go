@@ -29,6 +29,8 @@ func (e *evaluation) read(s *source) clarity {
 		first := len(e.values)
 		if !e.readHeader(s.name, e.req.Joined) {
 			e.dropValues(first)
+		} else if s.name == "authorization" && slices.ContainsFunc(e.values[first:], bearsSeveral) {
+			return conflicted
 		}
 	case fromQuery:
 		e.values = e.buf.AppendQuery(e.values, e.req.Path, s.name)
@@ -104,6 +106,9 @@ func sameVariable(a, b string) bool {
 func (e *evaluation) readBearer() clarity {
 	first, tokens := len(e.values), 0
 	e.readHeader("authorization", true) // Envoy joins the repeats of this header even where it keeps others apart
+	if slices.ContainsFunc(e.values[first:], bearsSeveral) {
+		return conflicted
+	}
 	for i, value := range e.values[first:] {
 		if token, ok := spelling.Bearer(value); ok {
 			e.values[first+i] = token
@@ -116,6 +121,12 @@ func (e *evaluation) readBearer() clarity {
 		return conflicted
 	}
 	return plain
+}
+
+// bearsSeveral reports whether more than one word follows a Bearer scheme. Servers differ on which is the token.
+func bearsSeveral(authorization string) bool {
+	token, _ := spelling.Bearer(authorization)
+	return strings.IndexByte(token, ' ') >= 0 || strings.IndexByte(token, '\t') >= 0
 }
 
 // readWholePath takes /x/../a for /a. A server that leaves the dots has no route that the caller could wear out so.

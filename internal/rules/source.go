@@ -70,14 +70,15 @@ func (c *compiler) source(from policy.Source) source {
 		s.conflict = "The path can be read in more than one way."
 	case fromModel:
 		s.conflict = "The request names more than one model."
-	case fromBearer:
-		s.conflict = "The header authorization was sent twice with different values."
 	case fromJWT:
 		s.conflict = "The request's tokens differ in the claim " + strings.Join(from.Path, "/") + "."
 	case fromQuery:
 		s.conflict = "The query parameter " + s.name + " was sent twice with different values."
 	default:
 		s.conflict = "The " + string(from.Kind) + " " + s.name + " was sent twice with different values."
+	}
+	if s.kind == fromBearer || s.kind == fromHeader && s.name == "authorization" {
+		s.conflict = "The header authorization was sent twice with different values, or holds more than one token."
 	}
 	return s
 }
