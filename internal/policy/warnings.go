@@ -59,6 +59,10 @@ func (p *Policy) limitWarnings(l *Limit) (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf(
 				"override %d rests on %s, which the caller writes: whoever knows the value can claim it", i+1, join(written, ", ", Source.String)))
 		}
+		if o.tightens(l) && slices.ContainsFunc(o.Match, Match.hasSeveralReadings) {
+			warnings = append(warnings, fmt.Sprintf(
+				"override %d is stricter than the limit, and a caller can slip past its path or model by spelling that oddly: make it a limit of its own", i+1))
+		}
 		if bucket && o.Limit != nil && *o.Limit != (Amount{}) && o.Refill == nil {
 			warnings = append(warnings, fmt.Sprintf(
 				"override %d sets limit and leaves refill as it was: the burst changes, the lasting rate does not", i+1))
@@ -66,6 +70,16 @@ func (p *Policy) limitWarnings(l *Limit) (warnings []string) {
 	}
 	return warnings
 }
+
+// tightens reports whether the override's own numbers admit less than the limit's.
+func (o Override) tightens(l *Limit) bool {
+	fixed := func(a *Amount) bool { return a != nil && a.Source == nil }
+	bucket, _ := l.Algorithm.(limits.TokenBucket)
+	return fixed(o.Limit) && o.Limit.Number < l.Capacity() || fixed(o.Refill) && o.Refill.Number < bucket.Refill ||
+		fixed(o.Cost) && o.Cost.Number > l.Cost.Number && !l.IsBudget()
+}
+
+func (m Match) hasSeveralReadings() bool { return len(m.Paths)+len(m.PathPrefixes)+len(m.Models) > 0 }
 
 // claims are the sources by which an override tells who is calling. Method, path, host and model tell what is called.
 func (o Override) claims() (sources []Source) {
