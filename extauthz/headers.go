@@ -72,9 +72,10 @@ func windowSeconds(algorithm limits.Algorithm, result *limits.Result) int64 {
 	case limits.SlidingWindow:
 		window = a.Window
 	case limits.CalendarWindow:
-		if a.Calendar == limits.Day {
+		switch a.Calendar {
+		case limits.Day:
 			window = 24 * time.Hour
-		} else if a.Calendar == limits.Week {
+		case limits.Week:
 			window = 7 * 24 * time.Hour
 		}
 	case limits.TokenBucket:
