@@ -56,8 +56,9 @@ func (s *Service) answer(ctx context.Context, c *call) error {
 		s.config.Metrics.BadRequest.Inc()
 		c.refuse(conflict(c.matched.Conflict))
 		return nil
-	case err == nil && len(c.claimed) == 0 && !c.claims.Track:
-		decision.Allowed = true
+	case err == nil && len(c.claimed) == 0 && !c.claims.Track,
+		!c.policy.Enforces && (errors.Is(err, errTooLarge) || errors.Is(err, errBusy)):
+		decision.Allowed, err = true, nil
 	case err == nil:
 		decision, err = s.config.Policies.Limiter.Wait(ctx, &c.claims)
 	}

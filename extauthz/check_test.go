@@ -141,6 +141,14 @@ func TestLargeChecksTakeTurnsAndSmallOnesPass(t *testing.T) {
 	})
 }
 
+func TestAPolicyInShadowAllowsWhatItCannotRead(t *testing.T) {
+	serve(t, byModel+"    shadow: true\n", func(h *harness) {
+		h.expect(200, withBody(3<<20))
+		must(t, h.intake.room.Acquire(h.t.Context(), largeBytesInFlight))
+		h.expect(200, withBody(1<<20))
+	})
+}
+
 func TestAWaiterGivesItsBodysRoomBack(t *testing.T) {
 	serve(t, byModel, func(h *harness) {
 		h.expect(200, withBody(1<<20))

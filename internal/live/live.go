@@ -24,6 +24,8 @@ type Policy struct {
 	SlotLease time.Duration
 	// Leases says that some limit grants them.
 	Leases bool
+	// Enforces says that some limit is not in shadow.
+	Enforces bool
 
 	byName map[string]*Limit
 }
@@ -85,6 +87,7 @@ func (h *Holder) Apply(file *policy.Policy) error {
 			}
 		}
 		next.byName[limit.Name] = limit
+		next.Enforces = next.Enforces || !limit.Shadow
 		next.Leases = next.Leases || limit.Settled || limit.HoldsSlots()
 		if limit.HoldsSlots() {
 			next.SlotLease = file.ShortestLease()
