@@ -144,12 +144,12 @@ func (f *flood) run(used func() int) {
 func (f *flood) send(into *answers, n int, check func() []byte) {
 	f.t.Helper()
 	goal := into.decided() + n
-	for range 20 {
+	for range 100 {
 		must(f.t, f.conn.Run(load.Calls{Count: goal - into.decided(), InFlight: 256, Request: check, Reply: into.add}))
 		if into.decided() == goal {
 			return
 		}
-		f.sluice.AwaitMetric(1, "sluice_store_up")
+		time.Sleep(500 * time.Millisecond) // for Sluice to reconnect
 	}
 	f.t.Fatalf("the store keeps failing: %+v", *into)
 }

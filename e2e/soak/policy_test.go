@@ -43,10 +43,10 @@ const (
 )
 
 var lanes = []lane{
-	{"/fixed", 5, false, []rule{fixedWindow(3, 2*time.Second)}},
-	{"/sliding", 5, false, []rule{slidingWindow(4, 3*time.Second)}},
-	{"/smooth", 8, false, []rule{smoothBucket(3, 2).queued("oldest_first")}},
-	{"/stepped", 5, false, []rule{steppedBucket(4, 2, 1500*time.Millisecond)}},
+	{"/fixed", 6, false, []rule{fixedWindow(3, 2*time.Second)}},
+	{"/sliding", 6, false, []rule{slidingWindow(4, 3*time.Second)}},
+	{"/smooth", 8, false, []rule{smoothBucket(3, 1).queued("oldest_first")}},
+	{"/stepped", 6, false, []rule{steppedBucket(3, 2, 2*time.Second)}},
 	{"/quota", 6, false, []rule{quota(20)}},
 	{"/login", 4, false, []rule{failures(5)}},
 	{"/stream", 8, true, []rule{inFlight("streams", 2)}},

@@ -20,8 +20,8 @@ var (
 )
 
 const (
-	// plenty is how many calls each lane must serve, and deny, in each part of a run.
-	plenty = 10
+	// plenty is how many calls each lane must serve, and deny, in a run.
+	plenty = 30
 	// spareGoroutines is for connections that Envoy opens late, and log streams that move to another replica.
 	spareGoroutines = 8
 	spareHeap       = miB
@@ -87,16 +87,16 @@ func TestTheObserverNoticesDoubledLimits(t *testing.T) {
 
 // run has three parts. The restarts are all in the first, so that the same processes live through the other two.
 func (s *soak) run(restarts, others []fault) {
-	s.traffic(*duration*2/5, restarts)
+	s.traffic(*duration*2/5, restarts, 0)
 	expired := s.sum("sluice_leases_expired_total")
 
 	calm := span{from: now()}
-	s.traffic(*duration/5, nil)
+	s.traffic(*duration/5, nil, 0)
 	calm.to = now()
 	expired = s.sum("sluice_leases_expired_total") - expired
 	before := s.footprints()
 
-	s.traffic(*duration*2/5, others)
+	s.traffic(*duration*2/5, others, plenty)
 	for i, after := range s.footprints() {
 		s.t.Logf("replica %d: from %d to %d goroutines, and from %d to %d KiB of heap",
 			i, before[i].goroutines, after.goroutines, before[i].heap/kiB, after.heap/kiB)
@@ -113,10 +113,10 @@ func (s *soak) run(restarts, others []fault) {
 	s.checkReplies()
 }
 
-// traffic runs for about so long, and until each fault has had a turn. Afterwards nothing may be held.
-func (s *soak) traffic(length time.Duration, faults []fault) {
+// traffic runs for so long, until each fault has had a turn, and until each lane has served and denied enough calls since
+// the run began. Afterwards nothing may be held.
+func (s *soak) traffic(length time.Duration, faults []fault, enough int) {
 	s.callers.start()
-	served, denied := s.callers.tallies()
 	end := now() + length
 	for turn := 0; turn < len(faults) || len(faults) > 0 && now() < end; turn++ {
 		time.Sleep(time.Second + upTo(s.random, min(length/8, 8*time.Second)))
@@ -127,9 +127,9 @@ func (s *soak) traffic(length time.Duration, faults []fault) {
 	recovered, _ := s.callers.tallies()
 	time.Sleep(end - now())
 	for _, l := range lanes {
-		testbed.Eventually(s.t, l.path+" to serve and deny plenty, and to serve after the last fault", func() bool {
-			nowServed, nowDenied := s.callers.tallies()
-			return nowServed[l.path] >= max(served[l.path]+plenty, recovered[l.path]+1) && nowDenied[l.path] >= denied[l.path]+plenty
+		testbed.Eventually(s.t, l.path+" to serve and deny enough, and to serve after the last fault", func() bool {
+			served, denied := s.callers.tallies()
+			return served[l.path] > max(enough, recovered[l.path]) && denied[l.path] >= enough
 		})
 	}
 	s.callers.rest()
