@@ -1,4 +1,4 @@
-package e2e
+package replicas
 
 import (
 	"context"
@@ -193,7 +193,7 @@ func TestClusterSlotMovesUnderLoad(t *testing.T) {
 	cluster, upstream := testbed.Cluster(t), &crowdedUpstream{}
 	s := threeReplicas(t, cluster[0].URL, faultPolicy, testbed.Options{Upstream: upstream})
 	load := startSteadyLoad(t, s)
-	for range len(cluster) {
+	for range cluster {
 		from := cluster.Owner()
 		cluster.MoveKeys(10, func(int) { load.goesOn() }) // as redis-cli does
 		load.goesOn()

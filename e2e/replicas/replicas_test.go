@@ -1,4 +1,5 @@
-package e2e
+// Package replicas tests several Sluice processes on one Redis, behind a real Envoy.
+package replicas
 
 import (
 	"fmt"
