@@ -55,7 +55,10 @@ func encode(t *testing.T, message proto.Message) template {
 	return encoded
 }
 
-func (m template) blank(text []byte) []byte { return m[bytes.Index(m, text):][:len(text)] }
+func (m template) blank(text []byte) []byte {
+	before, _, _ := bytes.Cut(m, text)
+	return m[len(before):][:len(text)]
+}
 
 // checks makes each caller's Check, with a start time of its own.
 func checks(t *testing.T, keyLength int) func(caller int) []byte {

@@ -89,7 +89,7 @@ func plan(l *lane, random *rand.Rand) *call {
 		}
 	}
 	if random.IntN(6) == 0 { // during the Check, the wait in a queue, or the reply
-		c.HangUp = c.Sent + upTo(random, []time.Duration{3, 30, 300}[random.IntN(3)]*time.Millisecond)
+		c.HangUp = c.Sent + upTo(random, time.Duration([]int{3, 30, 300}[random.IntN(3)])*time.Millisecond)
 	}
 	return c
 }

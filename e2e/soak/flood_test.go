@@ -46,7 +46,9 @@ func TestFloodOnRedis(t *testing.T) {
 	most := redisBase + redisPerPartition*tableSize()
 	redis := testbed.Redis(t, "--maxmemory", strconv.Itoa(most), "--maxmemory-policy", "noeviction")
 	f := newFlood(t, sluiceBase, "--redis-url", redis.URL, "--on-store-failure", "deny")
-	f.run(func() int { return liveHeap(f.sluice) + numberAfter(t, "used_memory:", redis.Command("INFO", "memory")) })
+	f.run(func() int {
+		return liveHeap(f.sluice) + numberAfter(t, "used_memory:", redis.Command("INFO", "memory"))
+	})
 
 	info := redis.Command("INFO", "memory", "errorstats")
 	if strings.Contains(info, "errorstat_OOM") {
@@ -158,7 +160,8 @@ func (f *flood) send(into *answers, n int, check func() []byte) {
 func (f *flood) madeUpKeys() func() []byte {
 	const blank = "################"
 	check, n := f.key(floodAddress, blank)(), int64(0)
-	digits := check[bytes.Index(check, []byte(blank)):][:0]
+	before, _, _ := bytes.Cut(check, []byte(blank))
+	digits := check[len(before):][:0]
 	return func() []byte {
 		n++
 		strconv.AppendInt(digits, n, 10)
