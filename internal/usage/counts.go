@@ -49,11 +49,10 @@ var fieldsByName = map[string]field{
 // counts holds a reply's fields. One that it lacks is 0.
 type counts [fieldCount]int64
 
-// sum takes the largest of the APIs' ways to count each kind. A reply normally uses one, but gateways that translate
+// named takes the largest of the APIs' ways to count each kind. A reply normally uses one, but gateways that translate
 // between APIs report the same tokens under two names, which must not be added.
-// What a total has beyond the other counts is output: some servers count reasoning nowhere else.
-func (c *counts) sum() Tokens {
-	t := Tokens{
+func (c *counts) named() Tokens {
+	return Tokens{
 		Input: max(
 			c[promptTokens],
 			c[inputTokens]+c[cacheReadInputTokens]+c[cacheCreationInputTokens],
@@ -64,17 +63,23 @@ func (c *counts) sum() Tokens {
 		CacheWrite:  max(c[cacheWriteTokens], c[cacheCreationInputTokens]),
 		Output:      max(c[completionTokens], c[outputTokens], c[candidatesTokenCount]+c[thoughtsTokenCount], c[evalCount]),
 	}
-	if t.Input > 0 {
-		t.Output = max(t.Output, c.total()-t.Input)
-	}
-	return t
 }
 
-func (c *counts) total() int64 { return max(c[totalTokens], c[totalTokenCount]) }
+// sum also counts what a total has beyond the named counts. Beside an input that is output, since some servers count
+// reasoning nowhere else. Otherwise its kind is unknown: it goes as input, the cheaper one, and the sum is not whole.
+func (c *counts) sum() (t Tokens, whole bool) {
+	t = c.named()
+	rest := max(c[totalTokens], c[totalTokenCount]) - t.Input - t.Output
+	if rest > 0 && t.Input == 0 {
+		t.Input = rest
+		return t, false
+	}
+	t.Output += max(rest, 0)
+	return t, !c.masked()
+}
 
-// partial reports whether counts may have been left out, as a caller of Gemini can ask for with a field mask. Its input
-// and total together account for everything.
-func (c *counts) partial() bool {
-	gemini := slices.Max(c[promptTokenCount:totalTokenCount+1]) > 0
-	return gemini && (c[promptTokenCount] == 0 || c[totalTokenCount] == 0) || c.total() > 0 && c.sum().Input == 0
+// masked reports whether a caller of Gemini may have had counts left out, with a field mask. The input and the total
+// together account for everything.
+func (c *counts) masked() bool {
+	return slices.Max(c[promptTokenCount:totalTokenCount+1]) > 0 && (c[promptTokenCount] == 0 || c[totalTokenCount] == 0)
 }

@@ -53,11 +53,12 @@ func Parse(fields iter.Seq2[string, string]) Report {
 			refused = refused || !ok
 		}
 	}
-	report.Tokens = found.sum()
+	tokens, whole := found.sum()
+	report.Tokens = tokens
 	if report.CachedInput+report.CacheWrite > report.Input {
 		report.CachedInput, report.CacheWrite, refused = 0, 0, true
 	}
-	report.Final = report.Final && report.Seen && !refused && !found.partial()
+	report.Final = report.Final && report.Seen && !refused && whole
 	return report
 }
 
