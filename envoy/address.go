@@ -54,6 +54,13 @@ func splitAddress(text string) (address, bool) {
 	return address{Host: host, Port: uint16(port)}, err == nil
 }
 
+// hears reports whether a connection to the target plainly ends at a listener on a.
+func (a address) hears(target address) bool {
+	own, _ := netip.ParseAddr(a.Host)
+	ip, _ := netip.ParseAddr(strings.Replace(target.Host, "localhost", "127.0.0.1", 1))
+	return a.Port == target.Port && ip.IsValid() && (own == ip || own.IsUnspecified() && ip.IsLoopback() && own.Is4() == ip.Is4())
+}
+
 func (a address) isSocket() bool { return a.Path != "" }
 
 func (a address) isName() bool { return !a.isSocket() && !isIP(a.Host) }

@@ -21,7 +21,7 @@ type config struct {
 	Sluice      cluster
 
 	FailOpen     bool
-	Namespaces   []string // the dynamic metadata that the policy reads
+	Namespaces   []string // the dynamic metadata that Sluice is sent
 	MaxBodyBytes int64    // 0 if the policy needs no bodies
 	UsageScript  string   // empty if no budget reads replies' bodies
 	UsageHeaders []string
@@ -35,6 +35,7 @@ func newConfig(p *policy.Policy, o Options) (*config, error) {
 	return c, errors.Join(
 		c.setListeners(o),
 		c.setUpstream(o),
+		c.refuseLoop(),
 		c.setSluice(o),
 		c.setFailureMode(p, o),
 		c.setBodyLimit(p, o),
@@ -42,12 +43,10 @@ func newConfig(p *policy.Policy, o Options) (*config, error) {
 	)
 }
 
+// namespaces always has that of JWT claims: a reload that starts to read them must not find every caller anonymous.
 func namespaces(p *policy.Policy) []string {
-	var names []string
+	names := []string{policy.JWTNamespace}
 	for source := range p.Sources() {
-		if source.Kind == policy.FromJWT {
-			names = append(names, policy.JWTNamespace)
-		}
 		if source.Kind == policy.FromMetadata {
 			names = append(names, source.Path[0])
 		}
@@ -79,6 +78,13 @@ func (c *config) setListeners(o Options) (err error) {
 		return fmt.Errorf("the admin address: %w", err)
 	}
 	c.Admin = &admin
+	return nil
+}
+
+func (c *config) refuseLoop() error {
+	if slices.ContainsFunc(c.Upstream.Addresses, c.Listen.hears) {
+		return fmt.Errorf("the upstream is Envoy's own listener on port %d, so requests would go round for ever", c.Listen.Port)
+	}
 	return nil
 }
 

@@ -57,8 +57,8 @@ func TestWhatFollowsFromThePolicy(t *testing.T) {
 		has, hasNot []string
 	}{
 		{policy: rate,
-			has:    []string{"failure_mode_allow: true", "timeout: 1s # above", "flush_interval: 10s"},
-			hasNot: []string{"admin:", "sluice_usage", "with_request_body", "metadata_context_namespaces", "headers_to_log", "transport_socket"}},
+			has:    []string{"failure_mode_allow: true", "timeout: 1s # above", "flush_interval: 10s", "jwt_authn"},
+			hasNot: []string{"admin:", "sluice_usage", "with_request_body", "headers_to_log", "transport_socket"}},
 		{policy: queued, has: []string{"timeout: 21s", "flush_interval: 0.666s"}},
 		{policy: strings.Replace(queued, "20s", "1h", 1), has: []string{"timeout: 3601s", "stream_idle_timeout: 7202s"}},
 		{policy: budget, has: []string{"failure_mode_allow: false", "ServiceUnavailable", "name: sluice_usage"}},
@@ -92,6 +92,8 @@ func TestRefusals(t *testing.T) {
 		`upstream: "api" is neither`:          {Upstream: "api"},
 		`"a b:80" is neither`:                 {Upstream: "a b:80"},
 		`"api:70000" is neither`:              {Upstream: "https://api:70000"},
+		"own listener on port 81":             {Listen: ":81", Upstream: "http://localhost:81"},
+		"own listener on port 82":             {Listen: "[::1]:82", Upstream: "[::1]:82"},
 		"must be http://":                     {Upstream: "ftp://api"},
 		"give only https://api,":              {Upstream: "https://api/v1"},
 		"give only http://api,":               {Upstream: "http://user:secret@api"},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"strconv"
 	"time"
 
 	"github.com/sluice-limiter/sluice/internal/bill"
@@ -130,9 +129,4 @@ func (s *Service) accountForCall(current *live.Policy, note string, budgets []li
 	s.config.UsageLog.Write(line)
 }
 
-func amount(unit string, n int64) json.Number {
-	if unit == string(policy.Money) {
-		return json.Number(policy.FormatMoney(n))
-	}
-	return json.Number(strconv.FormatInt(n, 10))
-}
+func amount(unit string, n int64) json.Number { return json.Number(policy.Counts(unit).Format(n)) }

@@ -10,7 +10,7 @@ import (
 )
 
 type envoyConfigCommand struct {
-	Config string `required:"" placeholder:"FILE" help:"The policy file."`
+	Config string `required:"" placeholder:"FILE" env:"SLUICE_CONFIG" help:"The policy file."`
 	Parts  bool   `help:"Print only the filters, access logger and clusters, to merge into a configuration of your own."`
 
 	Listen string `placeholder:"IP:PORT" help:"Where Envoy takes requests (default 127.0.0.1:10000)."`

@@ -3,15 +3,19 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"runtime/debug"
 	_ "time/tzdata" // calendar windows must work in an image that has no zone files
 
 	"github.com/alecthomas/kong"
 )
 
 // version is stamped in by the release build.
-var version = "dev"
+var version string
 
 type cli struct {
+	ShowVersion kong.VersionFlag `name:"version" help:"Print the version."`
+
 	Serve       serveCommand       `cmd:"" help:"Answer Envoy."`
 	Check       checkCommand       `cmd:"" help:"Check a policy file, and print its limits in plain words and its warnings."`
 	Explain     explainCommand     `cmd:"" help:"Show which limits and which identities a described request gets."`
@@ -24,8 +28,15 @@ type cli struct {
 }
 
 func main() {
+	if build, ok := debug.ReadBuildInfo(); ok && version == "" {
+		version = build.Main.Version // as `go install` recorded it
+	}
+	if len(os.Args) == 1 {
+		os.Args = append(os.Args, "--help")
+	}
 	command := kong.Parse(&cli{},
 		kong.Name("sluice"),
+		kong.Vars{"version": "sluice " + version},
 		kong.Description("Limits how often, how many at once and how much is spent, for each caller behind Envoy."),
 	)
 	command.FatalIfErrorf(command.Run())

@@ -125,6 +125,7 @@ func TestEnvoysPiecesEqualTheGeneratorsForEverySpelling(t *testing.T) {
 		"an identity of a model":  "identities: {m: [model]}\nlimits: {a: {" + rate + ", match: [{identities: {m: x}}]}}",
 		"an exempt model":         "exempt: {model: x}\nlimits: {a: {" + rate + "}}",
 		"an override's model":     "limits: {a: {" + rate + ", overrides: [{match: {model: x}, limit: {metadata: [quota, n]}}]}}",
+		"a single override":       "limits: {a: {" + rate + ", overrides: {match: {model: x}, limit: {metadata: [quota, n]}}}}",
 		"names that mislead":      "limits: {model: {" + rate + ", by: {header: model}, match: {headers: {jwt: x, model: x}}}}",
 		"an unused identity":      "identities: {u: [{jwt: sub}, model]}\nlimits: {a: {" + rate + "}}",
 		"a revealed identity":     "identities: {u: {jwt: sub}}\nreveal: [u]\nlimits: {a: {" + rate + "}}",

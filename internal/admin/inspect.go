@@ -112,14 +112,7 @@ func (s *server) standings(ctx context.Context, a account) ([]Standing, error) {
 }
 
 func (s *server) peek(ctx context.Context, l *live.Limit, found rules.Found) (Standing, error) {
-	claim := l.Counter.Claim(found.Partition).WithCost(found.Cost)
-	if found.HasLimit {
-		claim = claim.WithLimit(found.Limit)
-	}
-	if found.HasRefill {
-		claim = claim.WithRefill(found.Refill)
-	}
-	decision, err := s.Policies.Limiter.Peek(ctx, &limits.Request{Claims: []limits.Claim{claim}})
+	decision, err := s.Policies.Limiter.Peek(ctx, &limits.Request{Claims: []limits.Claim{l.Claim(&found.Applied)}})
 	if err != nil {
 		return Standing{}, err
 	}

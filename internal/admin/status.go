@@ -86,4 +86,4 @@ func present(is bool, n int64) *int64 {
 }
 
 // amount is a count as the policy file would write it: money is a decimal, not millionths.
-func amount(l *live.Limit, n int64) json.Number { return json.Number(l.FormatCount(n)) }
+func amount(l *live.Limit, n int64) json.Number { return json.Number(l.Counts.Format(n)) }

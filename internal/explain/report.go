@@ -2,7 +2,6 @@ package explain
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -75,7 +74,7 @@ func applied(p *policy.Policy, x *rules.Explanation) (lines []string) {
 			if l.IsBudget() {
 				verb = "reserves"
 			}
-			lines = append(lines, fmt.Sprintf("\t%s %s, counted as %s", verb, number(l, a.Cost), x.AppendLabel(nil, a)))
+			lines = append(lines, fmt.Sprintf("\t%s %s, counted as %s", verb, l.Counts.Format(a.Cost), x.AppendLabel(nil, a)))
 		}
 	}
 	if len(lines) == 0 {
@@ -90,22 +89,15 @@ func changes(l *policy.Limit, a *rules.Applied) string {
 		changes = append(changes, "not counted")
 	}
 	if a.HasLimit {
-		changes = append(changes, "limit "+number(l, a.Limit))
+		changes = append(changes, "limit "+l.Counts.Format(a.Limit))
 	}
 	if a.HasRefill {
-		changes = append(changes, "refill "+number(l, a.Refill))
+		changes = append(changes, "refill "+l.Counts.Format(a.Refill))
 	}
 	if len(changes) == 0 {
 		return ""
 	}
 	return ": " + strings.Join(changes, ", ")
-}
-
-func number(l *policy.Limit, n int64) string {
-	if l.Counts == policy.Money {
-		return policy.FormatMoney(n)
-	}
-	return strconv.FormatInt(n, 10)
 }
 
 func others(p *policy.Policy, x *rules.Explanation) (lines []string) {

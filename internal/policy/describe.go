@@ -38,7 +38,7 @@ func (l *Limit) describeAlgorithm() string {
 			manner = "stepped"
 		}
 		return fmt.Sprintf("a burst of %s, refilled by %s per %s (token bucket, %s)",
-			l.quantity(a.Limit), l.FormatCount(a.Refill), FormatDuration(a.Period), manner)
+			l.quantity(a.Limit), l.Counts.Format(a.Refill), FormatDuration(a.Period), manner)
 	case limits.Concurrency:
 		return fmt.Sprintf("%s at a time (lease %s)", l.quantity(a.Limit), FormatDuration(cmp.Or(a.Lease, limits.DefaultLease)))
 	default:
@@ -96,12 +96,12 @@ func (l *Limit) amount(a Amount) string {
 	if a.Source != nil {
 		return "the value of " + a.Source.String()
 	}
-	return l.FormatCount(a.Number)
+	return l.Counts.Format(a.Number)
 }
 
-// FormatCount writes a number of what the limit counts, as the file does.
-func (l *Limit) FormatCount(n int64) string {
-	if l.Counts == Money {
+// Format writes a number of what is counted, as the file does.
+func (c Counts) Format(n int64) string {
+	if c == Money {
 		return FormatMoney(n)
 	}
 	return strconv.FormatInt(n, 10)

@@ -18,10 +18,15 @@ func (p *Policy) Warnings() []string {
 				"identity %s has several sources that the caller writes (%s): the upstream must prefer the same one, or a caller can be counted under one name and served under another",
 				identity.Name, join(written, ", ", Source.String)))
 		}
-		if identity.Revealed && slices.ContainsFunc(identity.Sources, func(s Source) bool { return s.Kind == FromBearer }) {
-			warnings = append(warnings, "identity "+identity.Name+" is revealed and reads bearer: callers' tokens will show in reports and logs")
+		if identity.Revealed && slices.ContainsFunc(identity.Sources, Source.isCredential) {
+			warnings = append(warnings, "identity "+identity.Name+" is revealed and reads Authorization: callers' tokens will show in reports and logs")
 		}
 	}
+	for _, claim := range p.dottedClaims() {
+		warnings = append(warnings, fmt.Sprintf(
+			"jwt: %s names one claim with a dot in its name: for a nested claim, write [%s]", claim, strings.ReplaceAll(claim, ".", ", ")))
+	}
+	warnings = append(warnings, exemptWarnings(p.Exempt)...)
 	if slices.ContainsFunc(p.ClientIP.TrustedProxies, func(n netip.Prefix) bool { return n.Bits() == 0 }) {
 		warnings = append(warnings, "trusted_proxies holds every address, so callers can choose their own with X-Forwarded-For")
 	}
@@ -30,14 +35,46 @@ func (p *Policy) Warnings() []string {
 			warnings = append(warnings, "limit "+p.Limits[i].Name+": "+warning)
 		}
 	}
-	if !slices.ContainsFunc(p.Limits, func(l Limit) bool { return l.holdsMadeUpIdentities() }) {
-		warnings = append(warnings,
-			"no limit counts by address or for everybody, so a caller with many identities has no bound: add one with by: client_ip")
+	return append(warnings, p.madeUpIdentityWarnings()...)
+}
+
+func (p *Policy) madeUpIdentityWarnings() (warnings []string) {
+	bounds := slices.DeleteFunc(slices.Clone(p.Limits), func(l Limit) bool { return !l.holdsMadeUpIdentities() })
+	if len(bounds) == 0 {
+		return []string{"no limit counts by address or for everybody, so a caller with many identities has no bound: add one with by: client_ip"}
+	}
+	for _, l := range p.Limits {
+		if len(callerWritten(l.bySources())) > 0 && !slices.ContainsFunc(bounds, l.mayMeet) {
+			warnings = append(warnings, "limit "+l.Name+": no limit counts its requests by address or for everybody, so a caller with many identities has no bound there")
+		}
 	}
 	return warnings
 }
 
-func (p *Policy) limitWarnings(l *Limit) (warnings []string) {
+// dottedClaims leaves out URLs and URNs, which are usual as the names of claims.
+func (p *Policy) dottedClaims() (claims []string) {
+	for s := range p.Sources() {
+		if s.Kind == FromJWT && len(s.Path) == 1 && strings.Contains(s.Path[0], ".") && !strings.ContainsAny(s.Path[0], "/:") {
+			claims = append(claims, s.Path[0])
+		}
+	}
+	slices.Sort(claims)
+	return slices.Compact(claims)
+}
+
+func exemptWarnings(exempt []Match) []string {
+	written := callerWritten(claims(exempt))
+	if len(written) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("exempt rests on %s, which the caller writes: whoever knows the value can claim it", join(written, ", ", Source.String))}
+}
+
+func (p *Policy) limitWarnings(l *Limit) []string {
+	warnings := exemptWarnings(l.Exempt)
+	if slices.ContainsFunc(l.Match, func(m Match) bool { return len(m.Paths) > 0 && len(m.PathPrefixes) > 0 }) {
+		warnings = append(warnings, "a match has path and path_prefix, and both must hold: for either one, write a list of two matches")
+	}
 	if written := callerWritten(l.bySources()); l.IsBudget() && len(written) > 0 {
 		warnings = append(warnings, fmt.Sprintf(
 			"this budget rests on %s, which the caller writes: each new value gets a new budget, unless unknown values are refused before they cost anything",
@@ -55,7 +92,7 @@ func (p *Policy) limitWarnings(l *Limit) (warnings []string) {
 	}
 	_, bucket := l.Algorithm.(limits.TokenBucket)
 	for i, o := range l.Overrides {
-		if written := callerWritten(o.claims()); len(written) > 0 {
+		if written := callerWritten(claims(o.Match)); len(written) > 0 {
 			warnings = append(warnings, fmt.Sprintf(
 				"override %d rests on %s, which the caller writes: whoever knows the value can claim it", i+1, join(written, ", ", Source.String)))
 		}
@@ -81,9 +118,13 @@ func (o Override) tightens(l *Limit) bool {
 
 func (m Match) hasSeveralReadings() bool { return len(m.Paths)+len(m.PathPrefixes)+len(m.Models) > 0 }
 
-// claims are the sources by which an override tells who is calling. Method, path, host and model tell what is called.
-func (o Override) claims() (sources []Source) {
-	for _, match := range o.Match {
+func (s Source) isCredential() bool {
+	return s.Kind == FromBearer || s.Kind == FromHeader && s.Path[0] == "authorization"
+}
+
+// claims are the sources by which matches tell who is calling. Method, path, host and model tell what is called.
+func claims(matches []Match) (sources []Source) {
+	for _, match := range matches {
 		for _, header := range match.Headers {
 			sources = append(sources, Source{Kind: FromHeader, Path: []string{header.Name}})
 		}
@@ -112,8 +153,12 @@ func (l *Limit) boundsCallsOf(budget *Limit) bool {
 	if _, slots := l.Algorithm.(limits.Concurrency); !slots || l.Shadow && !budget.Shadow {
 		return false
 	}
-	return len(l.Match) == 0 || len(budget.Match) == 0 || slices.ContainsFunc(l.Match, func(m Match) bool {
-		return slices.ContainsFunc(budget.Match, m.mayMeet)
+	return l.mayMeet(*budget)
+}
+
+func (l *Limit) mayMeet(other Limit) bool {
+	return len(l.Match) == 0 || len(other.Match) == 0 || slices.ContainsFunc(l.Match, func(m Match) bool {
+		return slices.ContainsFunc(other.Match, m.mayMeet)
 	})
 }
 

@@ -103,7 +103,7 @@ func finishLimit(v value, given fields, l *policy.Limit) {
 	costVaries := l.Cost.Source != nil || slices.ContainsFunc(l.Overrides, func(o policy.Override) bool { return o.Cost != nil })
 	if l.Queue.Limit > 0 && l.Queue.Limit < l.Cost.Number && !costVaries && l.Counts != unreadableCounts {
 		given.refuse("queue", "can hold no request: its limit, %s, is in the units of the limit, and one request takes %s",
-			l.FormatCount(l.Queue.Limit), l.FormatCount(l.Cost.Number))
+			l.Counts.Format(l.Queue.Limit), l.Counts.Format(l.Cost.Number))
 	}
 	l.Settled = l.IsBudget() || len(l.RefundOn) > 0
 	if !given.has("queue") && (given.has("concurrency") || len(l.RefundOn) > 0) {
@@ -140,6 +140,6 @@ func checkBudget(v value, given fields, l *policy.Limit) {
 func checkReserve(v value, reserve, limit policy.Amount) {
 	if limit.Number > 0 && reserve.Number > limit.Number {
 		v.fail("the reserve, %s, is larger than the limit, %s, so no request could ever be admitted",
-			v.limit.FormatCount(reserve.Number), v.limit.FormatCount(limit.Number))
+			v.limit.Counts.Format(reserve.Number), v.limit.Counts.Format(limit.Number))
 	}
 }

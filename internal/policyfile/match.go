@@ -39,6 +39,11 @@ var matchShape = func() shape[policy.Match] {
 			if len(v.children) == 0 {
 				v.fail("the match is empty; give it a field such as path_prefix: /")
 			}
+			for i, condition := range m.Identities {
+				if isAddress(condition.Identity) && slices.ContainsFunc(condition.Patterns, isNetwork) {
+					given["identities"].members()[i].fail("identities are compared as text, so this network would not match the addresses in it; use cidr")
+				}
+			}
 			for i, header := range m.Headers {
 				if header.Name != "" && slices.ContainsFunc(m.Headers[:i], func(h policy.HeaderMatch) bool { return h.Name == header.Name }) {
 					given["headers"].members()[i].fail("duplicate header; the case of a header's name does not count")
@@ -49,6 +54,15 @@ var matchShape = func() shape[policy.Match] {
 	match.schema.MinProperties = 1
 	return match.define("match")
 }()
+
+func isAddress(identity policy.Identity) bool {
+	return len(identity.Sources) == 1 && identity.Sources[0].Kind == policy.FromClientIP
+}
+
+func isNetwork(pattern string) bool {
+	_, err := netip.ParsePrefix(pattern)
+	return err == nil
+}
 
 var headerMatchesShape = dictionary(1, maxConditions, headerNameShape, oneOrMore(textShape),
 	func(name string, patterns []string) policy.HeaderMatch {
@@ -61,6 +75,9 @@ var identityMatchesShape = dictionary(1, maxConditions, identityNameShape, oneOr
 	})
 
 var pathShape = spelled("a path", regexp.MustCompile(`^/[^?#* ]*$`), func(text string) (string, error) { return text, checkPath(text) })
+
+// foreignParam is a parameter as other routers spell it.
+var foreignParam = regexp.MustCompile(`^(:\w+|<\w+>|\[\w+\])$`)
 
 func checkPath(path string) error {
 	switch {
@@ -79,6 +96,8 @@ func checkPath(path string) error {
 		switch {
 		case segment == "." || segment == "..":
 			return fmt.Errorf("%s holds a dot segment; write the path that it leads to", quote(path))
+		case foreignParam.MatchString(segment):
+			return fmt.Errorf("%s would match only that very text; write {%s} for any one segment", quote(segment), strings.Trim(segment, ":<>[]"))
 		case !strings.ContainsAny(segment, "{}"):
 		case segment != "{"+name+"}" || !paramNamePattern.MatchString(name):
 			return fmt.Errorf("%s is not a {name}, which fills a whole segment and has only letters, digits, dashes and underscores", quote(segment))

@@ -61,7 +61,6 @@ func (b *Bootstrap) BePatient() {
 	b.t.Helper()
 	b.Set(ExtAuthz+"/grpc_service/timeout", "60s")
 	b.Set(ExtAuthz+"/grpc_service/retry_policy/retry_back_off/max_interval", "60s") // also bounds each try
-	b.Set(ExtAuthz+"/grpc_service/retry_policy/retry_back_off/max_interval", "60s")
 }
 
 // Upstream serves a handler until the test ends. Nil is the stand-in.

@@ -62,9 +62,7 @@ setting, and a test holds the two equal.
     failure_mode_allow: true
     {{- end }}
     encode_raw_headers: true
-    {{- with $needs.namespaces }}
-    metadata_context_namespaces: {{ toJson . }}
-    {{- end }}
+    metadata_context_namespaces: {{ append $needs.namespaces "envoy.filters.http.jwt_authn" | uniq | sortAlpha | toJson }}
     {{- if and $needs.body (include "sluice.envoy.sendsBodies" .) }}
     with_request_body: {max_request_bytes: {{ int64 .Values.gateway.maxBodyBytes }}, pack_as_bytes: true}
     {{- end }}

@@ -36,7 +36,7 @@ a test holds the two equal. It does not judge the policy: `sluice check` does.
   {{- else if or $limit.concurrency $limit.refund_on -}}
     {{- $waits = append $waits 50 -}}
   {{- end -}}
-  {{- range $part := prepend (default list $limit.overrides) $limit -}}
+  {{- range $part := include "sluice.flatten" (list $limit $limit.overrides) | fromJsonArray -}}
     {{- $sources = concat $sources (values (pick $part "by" "limit" "refill" "cost" "reserve")) -}}
     {{- $matches = concat $matches (values (pick $part "match" "exempt")) -}}
   {{- end -}}

@@ -68,6 +68,8 @@ static_resources:
               failure_mode_allow: false # without Sluice, requests get a 503
               status_on_error: {code: ServiceUnavailable}
               encode_raw_headers: true # keeps repeated headers apart
+              metadata_context_namespaces: # JWT claims, and what else the policy reads from earlier filters
+              - "envoy.filters.http.jwt_authn"
               # The policy reads the model from the body. A larger body gets a 413. Spare a route that needs no model with
               # check_settings: {disable_request_body_buffering: true}.
               with_request_body: {max_request_bytes: 8388608, pack_as_bytes: true}

@@ -58,6 +58,8 @@ static_resources:
                       "@type": type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
               failure_mode_allow: true # without Sluice, requests pass uncounted
               encode_raw_headers: true # keeps repeated headers apart
+              metadata_context_namespaces: # JWT claims, and what else the policy reads from earlier filters
+              - "envoy.filters.http.jwt_authn"
           - name: envoy.filters.http.router
             typed_config:
               "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router

@@ -22,6 +22,8 @@ http_filters:
             "@type": type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
     failure_mode_allow: true # without Sluice, requests pass uncounted
     encode_raw_headers: true # keeps repeated headers apart
+    metadata_context_namespaces: # JWT claims, and what else the policy reads from earlier filters
+    - "envoy.filters.http.jwt_authn"
 
 # In the same connection managers. The flush interval makes all their loggers log periodically. To spare yours, give them
 #   filter: {log_type_filter: {types: [DownstreamPeriodic], exclude: true}}
