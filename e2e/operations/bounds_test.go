@@ -56,6 +56,7 @@ func TestWaitersAreBoundedOverAllQueues(t *testing.T) {
 	s.succeeds("reset", "user=bob")
 	equal(t, "a waiter, after a reset", <-waiters, http.StatusOK)
 	equal(t, "the other", <-waiters, http.StatusOK)
+	s.AwaitMetric(2, "sluice_queue_seconds_count")
 }
 
 func TestAdminRequestsAreBounded(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/sluice-limiter/sluice/internal/testbed"
@@ -64,12 +65,18 @@ func TestTheArchive(t *testing.T) {
 		t.Errorf("SHA256SUMS is %q, want %q", got, want)
 	}
 	testbed.Run(t, "tar", "-xzf", filepath.Join(dist, name+".tar.gz"), "-C", dist)
-	for _, file := range []string{"LICENSE", "README.md", "docs/docker.md", "examples/demo/sluice.yaml", "monitoring", "third-party/google.golang.org/grpc/LICENSE"} {
+	for _, file := range []string{"LICENSE", "README.md", "docs/docker.md", "examples/demo/sluice.yaml", "monitoring/alerts.yaml", "third-party/google.golang.org/grpc/LICENSE"} {
 		read(filepath.Join(name, file))
 	}
 	binary := filepath.Join(dist, name, "sluice")
 	if got := testbed.Run(t, binary, "version"); got != "sluice 1.2.3-test\n" {
 		t.Errorf("the version is %q", got)
+	}
+	if got := testbed.Run(t, binary, "--version"); got != "sluice 1.2.3-test\n" {
+		t.Errorf("--version prints %q", got)
+	}
+	if got := testbed.Run(t, binary); !strings.Contains(got, "envoy-config") {
+		t.Errorf("without arguments it prints %q, want the commands", got)
 	}
 	doesTheMainJob(t, binary)
 }

@@ -2,6 +2,8 @@ package replicas
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -11,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-limiter/sluice/internal/admin"
 	"github.com/sluice-limiter/sluice/internal/testbed"
 )
 
@@ -92,6 +95,18 @@ func awaitRecovery(t *testing.T, s *testbed.Stack) {
 	}
 }
 
+type outage struct {
+	name       string
+	begin, end func()
+}
+
+func outagesOf(redis *testbed.RedisServer) []outage {
+	return []outage{
+		{"pause", func() { redis.Signal(syscall.SIGSTOP) }, func() { redis.Signal(syscall.SIGCONT) }},
+		{"kill", redis.Kill, redis.Restart},
+	}
+}
+
 func TestAKilledReplicaBreaksNoLimit(t *testing.T) {
 	upstream := &crowdedUpstream{}
 	s := threeReplicas(t, testbed.Redis(t).URL, faultPolicy, testbed.Options{Upstream: upstream})
@@ -120,13 +135,7 @@ func TestAKilledReplicaBreaksNoLimit(t *testing.T) {
 func TestRedisPausedAndKilledUnderLoad(t *testing.T) {
 	redis := testbed.Redis(t, "--appendonly", "yes", "--appendfsync", "no")
 	s := threeReplicas(t, redis.URL, faultPolicy, testbed.Options{})
-	for _, fault := range []struct {
-		name       string
-		begin, end func()
-	}{
-		{"pause", func() { redis.Signal(syscall.SIGSTOP) }, func() { redis.Signal(syscall.SIGCONT) }},
-		{"kill", redis.Kill, redis.Restart},
-	} {
+	for _, fault := range outagesOf(redis) {
 		load := startSteadyLoad(t, s)
 		before := load.counted() + 1
 		load = startSteadyLoad(t, s)
@@ -153,6 +162,46 @@ func TestRedisPausedAndKilledUnderLoad(t *testing.T) {
 			t.Errorf("after the %s, the budget answered %d", fault.name, status)
 		}
 		s.Sluice.AwaitMetric(0, "sluice_leases_held")
+	}
+}
+
+func TestACallThatEndsDuringAnOutageIsChargedOnce(t *testing.T) {
+	const used = 500
+	arrived, finish := make(chan struct{}), make(chan struct{})
+	upstream := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			arrived <- struct{}{}
+			<-finish
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"usage": {"prompt_tokens": 0, "completion_tokens": %d}}`, used)
+	})
+	redis := testbed.Redis(t, "--appendonly", "yes", "--appendfsync", "always")
+	s := threeReplicas(t, redis.URL, faultPolicy, testbed.Options{Upstream: upstream})
+
+	for i, outage := range outagesOf(redis) {
+		status := make(chan int)
+		go func() {
+			reply, _ := s.Try(t.Context(), http.MethodPost, "/budget", "")
+			status <- reply.Status
+		}()
+		<-arrived
+		outage.begin()
+		finish <- struct{}{}
+		if got := <-status; got != http.StatusOK {
+			t.Errorf("%s: the call got %d", outage.name, got)
+		}
+		awaitStoreUp(s, 0)
+		outage.end()
+		awaitRecovery(t, s)
+
+		want := used * (i + 1)
+		s.Sluice.AwaitMetric(0, "sluice_leases_held")
+		var found admin.Standings
+		reply := testbed.NewClient(t, s.Sluice.AdminURL, 1).Post(admin.InspectPath, `{"limit": "budget"}`, "Content-Type: application/json")
+		if err := json.Unmarshal([]byte(reply.Body), &found); err != nil || len(found.Limits) != 1 || found.Limits[0].Used.String() != strconv.Itoa(want) {
+			t.Errorf("%s: got %s, want %d used", outage.name, reply.Body, want)
+		}
 	}
 }
 
