@@ -312,6 +312,8 @@ spec:
                     '@type': type.googleapis.com/envoy.extensions.retry.host.previous_hosts.v3.PreviousHostsPredicate
                 retry_on: connect-failure,refused-stream
               timeout: 1s
+            metadata_context_namespaces:
+            - envoy.filters.http.jwt_authn
             transport_api_version: V3
     - type: type.googleapis.com/envoy.config.listener.v3.Listener
       name: "default/eg/http"

@@ -59,6 +59,8 @@ static_resources:
               failure_mode_allow: false # without Sluice, requests get a 503
               status_on_error: {code: ServiceUnavailable}
               encode_raw_headers: true # keeps repeated headers apart
+              metadata_context_namespaces: # JWT claims, and what else the policy reads from earlier filters
+              - "envoy.filters.http.jwt_authn"
           # Reads token usage from replies, for budgets. List a compressor before it, so that it sees them uncompressed.
           - name: sluice_usage
             typed_config:
