@@ -1,4 +1,4 @@
-// Package layout_test keeps the architecture: what each folder may depend on.
+// Package layout_test keeps the tree in order: what each folder may depend on, and where the manual links to.
 package layout_test
 
 import (
