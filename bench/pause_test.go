@@ -41,8 +41,10 @@ func TestPauses(t *testing.T) {
 		}
 	})
 	w.expectPartitions(partitions)
-	w.phase("nothing else", w.beside(func() error {
-		time.Sleep(sized(3*time.Second, time.Millisecond))
+	w.phase("a busy loop beside it: the machine's own pauses", w.beside(func() error {
+		for end := time.Now().Add(sized(15*time.Second, time.Millisecond)); time.Now().Before(end); {
+			continue
+		}
 		return nil
 	}))
 	w.phase("a save of the state file", w.beside(file.Save))
