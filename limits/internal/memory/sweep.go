@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// batchRows is how many rows or leases are handled at one hold of the lock.
-	batchRows = 1024
-	// sweepsPerRound is how many calls of Sweep go once round a large table.
-	sweepsPerRound = 10
+	// batchRows is how many rows or leases are handled at one hold of the lock. A decision can wait out several holds.
+	batchRows = 256
+	// sweepsPerRound is how many calls of Sweep go once round a table of more than smallTable rows.
+	sweepsPerRound, smallTable = 10, 1024
 	// rowsPerNewcomer is how many rows are swept for each new partition: enough that the rows at rest stay a minority
 	// without any call of Sweep. rowsWhenFull is how many before a newcomer is told that there is no room.
 	rowsPerNewcomer, rowsWhenFull = 2, 64
@@ -43,7 +43,7 @@ func (s *Store) sweep(c *counter, t *states) {
 	for swept, more := 0, true; more; swept += batchRows {
 		now := s.lock()
 		t.sweep(&c.spec.Meter, now, batchRows)
-		more = swept+batchRows < t.Len()/sweepsPerRound
+		more = swept+batchRows < max(t.Len()/sweepsPerRound, smallTable)
 		if s.counters[c.spec.ID] == c && c.used.Len()+c.overflow.Len()+c.held.Len() == 0 {
 			delete(s.counters, c.spec.ID)
 		}
