@@ -14,7 +14,7 @@ import (
 var version string
 
 type cli struct {
-	ShowVersion kong.VersionFlag `name:"version" help:"Print the version."`
+	ShowVersion kong.VersionFlag `name:"version" hidden:""`
 
 	Serve       serveCommand       `cmd:"" help:"Answer Envoy."`
 	Check       checkCommand       `cmd:"" help:"Check a policy file, and print its limits in plain words and its warnings."`
