@@ -15,7 +15,6 @@ func TestDecision(t *testing.T) {
 	contenders := append([]*contender{
 		startEmpty(t),
 		startSluice(t, "Sluice", perUserPolicy(fixedWindow), nil).contender,
-		startOnOneCore(t).contender,
 		startSluice(t, "Sluice with Redis", perUserPolicy(fixedWindow), testbed.Redis(t)).contender,
 	}, startPeers(t)...)
 	samples := costs(contenders)
@@ -34,12 +33,6 @@ func TestDecision(t *testing.T) {
 		note := fmt.Sprintf("Server and Redis together, median of %d rounds. Shorter is better.", *rounds)
 		must(t, os.WriteFile(*chartFile, chart.Bars("CPU time for one decision", note, "µs", bars), 0o644))
 	}
-}
-
-func startOnOneCore(t *testing.T) sluice {
-	t.Setenv("GOMAXPROCS", "1")
-	defer t.Setenv("GOMAXPROCS", "")
-	return startSluice(t, "Sluice with GOMAXPROCS=1", perUserPolicy(fixedWindow), nil)
 }
 
 func TestLLM(t *testing.T) {
