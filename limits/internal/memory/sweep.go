@@ -42,8 +42,9 @@ func (s *Store) Sweep() {
 func (s *Store) sweep(c *counter, t *states) {
 	for swept, more := 0, true; more; swept += batchRows {
 		now := s.lock()
+		lastBatch := t.Len() <= batchRows
 		t.sweep(&c.spec.Meter, now, batchRows)
-		more = swept+batchRows < max(t.Len()/sweepsPerRound, smallTable)
+		more = !lastBatch && swept+batchRows < max(t.Len()/sweepsPerRound, smallTable)
 		if s.counters[c.spec.ID] == c && c.used.Len()+c.overflow.Len()+c.held.Len() == 0 {
 			delete(s.counters, c.spec.ID)
 		}
