@@ -28,7 +28,7 @@ func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
 			}
-			if _, err := os.Stat(target); err != nil {
+			if _, err := os.Stat(filepath.Join(testbed.Root(), target)); err != nil {
 				t.Errorf("%s: %v", page, err)
 			} else if anchor != "" && !slices.Contains(anchors(t, target), anchor) {
 				t.Errorf("%s: %s has no heading #%s", page, target, anchor)
@@ -41,7 +41,7 @@ func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 }
 
 func pages(t *testing.T) (found []string) {
-	err := filepath.WalkDir(testbed.Root(), func(path string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(testbed.Root()), ".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
@@ -67,9 +67,5 @@ func anchors(t *testing.T, page string) (found []string) {
 }
 
 func prose(t *testing.T, page string) string {
-	text, err := os.ReadFile(page)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return codeBlock.ReplaceAllString(string(text), "")
+	return codeBlock.ReplaceAllString(testbed.Read(t, page), "")
 }

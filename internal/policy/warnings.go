@@ -26,7 +26,7 @@ func (p *Policy) Warnings() []string {
 		warnings = append(warnings, fmt.Sprintf(
 			"jwt: %s names one claim with a dot in its name: for a nested claim, write [%s]", claim, strings.ReplaceAll(claim, ".", ", ")))
 	}
-	warnings = append(warnings, exemptWarnings(p.Exempt)...)
+	warnings = append(warnings, claimWarnings("exempt", p.Exempt)...)
 	if slices.ContainsFunc(p.ClientIP.TrustedProxies, func(n netip.Prefix) bool { return n.Bits() == 0 }) {
 		warnings = append(warnings, "trusted_proxies holds every address, so callers can choose their own with X-Forwarded-For")
 	}
@@ -62,16 +62,16 @@ func (p *Policy) dottedClaims() (claims []string) {
 	return slices.Compact(claims)
 }
 
-func exemptWarnings(exempt []Match) []string {
-	written := callerWritten(claims(exempt))
+func claimWarnings(privilege string, matches []Match) []string {
+	written := callerWritten(claims(matches))
 	if len(written) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("exempt rests on %s, which the caller writes: whoever knows the value can claim it", join(written, ", ", Source.String))}
+	return []string{fmt.Sprintf("%s rests on %s, which the caller writes: whoever knows the value can claim it", privilege, join(written, ", ", Source.String))}
 }
 
 func (p *Policy) limitWarnings(l *Limit) []string {
-	warnings := exemptWarnings(l.Exempt)
+	warnings := claimWarnings("exempt", l.Exempt)
 	if slices.ContainsFunc(l.Match, func(m Match) bool { return len(m.Paths) > 0 && len(m.PathPrefixes) > 0 }) {
 		warnings = append(warnings, "a match has path and path_prefix, and both must hold: for either one, write a list of two matches")
 	}
@@ -92,10 +92,7 @@ func (p *Policy) limitWarnings(l *Limit) []string {
 	}
 	_, bucket := l.Algorithm.(limits.TokenBucket)
 	for i, o := range l.Overrides {
-		if written := callerWritten(claims(o.Match)); len(written) > 0 {
-			warnings = append(warnings, fmt.Sprintf(
-				"override %d rests on %s, which the caller writes: whoever knows the value can claim it", i+1, join(written, ", ", Source.String)))
-		}
+		warnings = append(warnings, claimWarnings(fmt.Sprintf("override %d", i+1), o.Match)...)
 		if o.tightens(l) && slices.ContainsFunc(o.Match, Match.hasSeveralReadings) {
 			warnings = append(warnings, fmt.Sprintf(
 				"override %d is stricter than the limit, and a caller can slip past its path or model by spelling that oddly: make it a limit of its own", i+1))
